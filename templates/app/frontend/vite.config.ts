@@ -1,0 +1,23 @@
+import react from "@vitejs/plugin-react";
+import { defineConfig } from "vite";
+
+export default defineConfig({
+  plugins: [react()],
+  server: {
+    host: "127.0.0.1",
+    port: 5173,
+    strictPort: true,
+    proxy: { "/api/": { target: "http://127.0.0.1:8000", ws: true } },
+  },
+  // Bundled up front, so that the first import of one does not reload the page.
+  optimizeDeps: {
+    include: [
+      "@tanstack/react-query",
+      "lucide-react",
+      "openapi-fetch",
+      "openapi-react-query",
+      "react-dom/client",
+      "react-router",
+    ],
+  },
+});
