@@ -1,0 +1,1 @@
+"""Takes and restores the three parts of a checkpoint: working tree, database and conversation."""
