@@ -1,0 +1,96 @@
+"""Every setting, with its default. A run freezes them when it is made."""
+
+from typing import Annotated, Literal
+
+from pydantic import AfterValidator, BaseModel, ByteSize, ConfigDict, Field
+
+MODEL_ALIASES = {
+    "opus": "claude-opus-5-6",
+    "sonnet": "claude-sonnet-5-6",
+    "haiku": "claude-haiku-5-5",
+    "fable": "claude-fable-5-2",
+}
+
+Role = Literal["planner", "generator", "evaluator", "app"]
+Effort = Literal["low", "medium", "high", "xhigh", "max"]
+Model = Annotated[str, Field(min_length=1), AfterValidator(lambda name: MODEL_ALIASES.get(name, name))]
+Host = Annotated[str, Field(pattern=r"^(\*\.)?[A-Za-z0-9.-]+(:\d+)?$")]
+
+
+class Frozen(BaseModel):
+    model_config = ConfigDict(frozen=True, extra="forbid", allow_inf_nan=False, defer_build=True)
+
+
+class Dimension(Frozen):
+    description: str
+    threshold: int = Field(ge=0, le=10)
+    weight: float = Field(default=1, gt=0)
+
+
+class Rubric(Frozen):
+    dimensions: dict[Annotated[str, Field(pattern=r"^[a-z][a-z0-9_]*$")], Dimension] = {}
+    examples: list[str] = []
+
+
+class RoleSettings(Frozen):
+    model: Model | None = None
+    effort: Effort | None = None
+
+
+class Roles(Frozen):
+    planner: RoleSettings = RoleSettings()
+    generator: RoleSettings = RoleSettings()
+    evaluator: RoleSettings = RoleSettings()
+
+
+class Price(Frozen):
+    """Dollars for a million tokens. The cache prices default to the provider's usual multiples of `input`."""
+
+    input: float = Field(ge=0)
+    output: float = Field(ge=0)
+    cache_read: float | None = Field(default=None, ge=0)
+    cache_write: float | None = Field(default=None, ge=0)
+    cache_write_1h: float | None = Field(default=None, ge=0)
+
+
+class SandboxSettings(Frozen):
+    memory: ByteSize = Field(default=ByteSize(4 << 30), ge=256 << 20)
+    cpus: float = Field(default=4, ge=0.1)
+    processes: int = Field(default=2048, ge=256)
+    runtime: str | None = None
+    allow_hosts: list[Host] = []
+
+
+class GatewaySettings(Frozen):
+    prices: dict[str, Price] = {}
+    server_tools: list[Literal["web_search", "web_fetch"]] = []
+    patience_seconds: float = Field(default=1800, ge=0)
+    silence_seconds: float = Field(default=180, gt=0)
+
+
+class Settings(Frozen):
+    recipe: str = "app"
+    budget: float = Field(default=150, gt=0)
+    model: Model = MODEL_ALIASES["opus"]
+    effort: Effort = "medium"
+    roles: Roles = Roles()
+    app_model: Model = MODEL_ALIASES["sonnet"]
+    compact_window: int = Field(default=300_000, ge=100_000, le=1_000_000)
+    max_output_tokens: int = Field(default=64_000, ge=1024)
+
+    planner: bool = True
+    contract: bool = True
+    evaluation: Literal["off", "end"] = "end"
+    rounds: int = Field(default=5, ge=1)
+    rubric: Rubric = Rubric()
+    lanes: int = Field(default=4, ge=1, le=16)
+
+    author: str = Field(default="farm <farm@localhost>", pattern=r"^[^<>\x00-\x1f]+ <[^<>\s]+>$")
+    sandbox: SandboxSettings = SandboxSettings()
+    gateway: GatewaySettings = GatewaySettings()
+
+    def model_for(self, role: Role) -> str:
+        return self.app_model if role == "app" else getattr(self.roles, role).model or self.model
+
+    def effort_for(self, role: Role) -> Effort:
+        return getattr(self.roles, role).effort or self.effort
