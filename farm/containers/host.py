@@ -1,0 +1,62 @@
+"""How this host reaches packages: its mirrors and its certificates, as its own clients report them."""
+
+import os
+import re
+import shutil
+import ssl
+import subprocess
+from concurrent.futures import ThreadPoolExecutor
+from contextlib import suppress
+from functools import cache
+from pathlib import Path
+from urllib.parse import urlsplit
+
+CA_VARIABLES = ("SSL_CERT_FILE", "REQUESTS_CA_BUNDLE", "PIP_CERT", "NODE_EXTRA_CA_CERTS")
+
+
+def ask(*command: str) -> str:
+    with suppress(OSError, subprocess.SubprocessError):
+        # From the root folder, so that no project's own configuration is read.
+        return subprocess.run(command, capture_output=True, text=True, timeout=20, check=True, cwd="/").stdout.strip()
+    return ""
+
+
+def without_credentials(url: str) -> str:
+    parts = urlsplit(url)
+    return parts._replace(netloc=parts.netloc.rpartition("@")[2]).geturl() if parts.scheme in ("http", "https") else ""
+
+
+def python_index() -> str:
+    given = [os.environ.get(name) for name in ("UV_DEFAULT_INDEX", "UV_INDEX_URL", "PIP_INDEX_URL")]
+    if index := next(filter(None, given), None):
+        return index
+    configured = re.findall(r"\.index-url='(.*)'", ask(shutil.which("pip3") or "pip", "config", "list"))
+    return str(configured[-1]) if configured else ""
+
+
+@cache
+def mirrors() -> dict[str, str]:
+    """Variables that point a container's clients where the host's point. Tokens in an address are left behind."""
+    with ThreadPoolExecutor() as pool:
+        python, npm = pool.submit(python_index), pool.submit(ask, "npm", "config", "get", "registry")
+    found = {"PIP_INDEX_URL": python.result(), "UV_DEFAULT_INDEX": python.result(), "NPM_CONFIG_REGISTRY": npm.result()}
+    return {name: url for name, given in found.items() if (url := without_credentials(given))}
+
+
+def apt_sources() -> list[str]:
+    """Debian trixie, from the mirrors that this host uses for its own Debian release."""
+    lines = []
+    for label, suite in (("Debian", "trixie"), ("Debian-Security", "trixie-security")):
+        found = ask("apt-get", "indextargets", "--format", "$(REPO_URI)", f"Label: {label}").split()
+        if not (found and (url := without_credentials(found[0]))):
+            return []
+        lines.append(f"deb {url} {suite} main")
+    return lines
+
+
+@cache
+def ca_bundle() -> bytes:
+    import certifi
+
+    paths = [*map(os.environ.get, CA_VARIABLES), ssl.get_default_verify_paths().cafile or certifi.where()]
+    return b"\n".join(Path(path).read_bytes() for path in dict.fromkeys(paths) if path and Path(path).is_file())

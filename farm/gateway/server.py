@@ -1,0 +1,185 @@
+"""The Messages API as containers see it: their own tokens in, a recorded or a paid reply out."""
+
+import asyncio
+import json
+from collections.abc import AsyncIterator, Iterator
+from contextlib import AsyncExitStack, asynccontextmanager, contextmanager, suppress
+from pathlib import Path
+
+from aiohttp import web
+
+from farm.errors import FarmError
+from farm.gateway import policy, prices
+from farm.gateway.caller import Caller, Refusal
+from farm.gateway.messages import Json, as_stream
+from farm.gateway.recording import Exchange, Recording, app_key
+from farm.gateway.relay import Relay
+from farm.gateway.upstream import Upstream
+from farm.runs.events import Acted, Replayed
+from farm.runs.run import Run
+from farm.text import one_line
+
+MAX_REQUEST_BYTES = 32 << 20  # the API's own limit
+DRAIN_S = 20
+ERROR_TYPES = {
+    400: "invalid_request_error",
+    401: "authentication_error",
+    402: "billing_error",
+    413: "request_too_large",
+}
+TELLING_INPUTS = ("description", "command", "file_path", "pattern", "code")
+
+
+def error_response(status: int, message: str) -> web.Response:
+    error = {"type": ERROR_TYPES.get(status, "api_error"), "message": message}
+    retry = "true" if status == 502 else "false"
+    return web.json_response({"type": "error", "error": error}, status=status, headers={"x-should-retry": retry})
+
+
+class Client:
+    """The caller's side of one call. A reply is read to its end whether or not anyone is still listening."""
+
+    def __init__(self, request: web.Request, hold: asyncio.Future[None] | None) -> None:
+        self.request, self.hold = request, hold
+        self.response = web.StreamResponse()
+        self.present = True
+
+    async def write(self, chunk: bytes, content_type: str = "text/event-stream") -> None:
+        if self.hold:
+            await asyncio.wait([self.hold])
+            self.present &= not self.hold.exception()
+        try:
+            if self.present and not self.response.prepared:
+                self.response.content_type = content_type
+                await self.response.prepare(self.request)
+            if self.present:
+                await self.response.write(chunk)
+        except ConnectionError:
+            self.present = False
+
+    async def write_whole(self, reply: Json, streaming: bool) -> None:
+        await (
+            self.write(as_stream(reply)) if streaming else self.write(json.dumps(reply).encode(), "application/json")
+        )
+
+
+class Gateway:
+    def __init__(self, run: Run, relay: Relay | None) -> None:
+        self.run, self.relay = run, relay
+        self.app = Caller("app", "inputs", self.recording("app"))
+        self._callers = {self.app.token: self.app}
+        self._calls: set[asyncio.Task[object]] = set()
+
+    def recording(self, conversation: str) -> Recording:
+        return Recording(self.run.recordings / f"{conversation}.jsonl")
+
+    @contextmanager
+    def admit(self, caller: Caller) -> Iterator[None]:
+        self._callers[caller.token] = caller
+        self.app.held_back = caller.held_back
+        try:
+            yield
+        finally:
+            del self._callers[caller.token]
+            self.app.held_back = 0
+
+    async def drain(self) -> None:
+        """Give calls in flight a while to finish, so that what they cost is known and their replies are kept."""
+        if self._calls:
+            await asyncio.wait(self._calls, timeout=DRAIN_S)
+
+    async def handle(self, request: web.Request) -> web.StreamResponse:
+        token = request.headers.get("x-api-key") or request.headers.get("authorization", "").removeprefix("Bearer ")
+        if not (caller := self._callers.get(token)):
+            return error_response(401, "This token is not valid now.")
+        if request.method != "POST" or request.path_qs not in ("/v1/messages", "/v1/messages?beta=true"):
+            return error_response(409, "The gateway serves only POST /v1/messages.")
+        try:
+            raw = await request.read()
+            demand = policy.demand(body := json.loads(raw), len(raw), list(self.run.settings.gateway.server_tools))
+        except (ValueError, RecursionError, policy.NotAllowed) as error:
+            caller.fault = Refusal("request", str(error))
+            return error_response(409, str(error))
+        kind = app_key(body) if caller is self.app else request.headers.get("x-claude-code-request-class", "main")[:20]
+        client = Client(request, asyncio.ensure_future(caller.hold(body)) if caller.hold and kind == "main" else None)
+        if task := asyncio.current_task():
+            self._calls.add(task)
+            task.add_done_callback(self._calls.discard)
+        try:
+            try:
+                await self.answer(caller, kind, client, body, demand)
+            finally:
+                if client.hold:
+                    await client.hold
+        except (Refusal, FarmError) as error:
+            caller.fault = error if isinstance(error, Refusal) else Refusal("farm", str(error))
+            caller.fault.__cause__ = error
+            if not client.response.prepared:
+                return error_response(caller.fault.status, str(error))
+            if request.transport:
+                request.transport.abort()
+        return client.response
+
+    async def answer(self, caller: Caller, kind: str, client: Client, body: Json, demand: policy.Demand) -> None:
+        step, streaming = caller.step, bool(body.get("stream"))
+        if caller is self.app:
+            found = None if self.relay else caller.recording.by_key(kind, step)
+            recorded = (found, 0) if found else None
+        else:
+            # A step that is done again gets the replies that it has already paid for.
+            recorded = caller.recording.at_turn(step, caller.turn, kind)
+        if recorded:
+            exchange, turn = recorded
+            await client.write_whole(exchange.reply, streaming)
+            if not self.relay:
+                self.run.append(
+                    Replayed(step=step, recorded_usd=exchange.usd, tokens=prices.tokens(exchange.reply["usage"]))
+                )
+        elif self.relay:
+            reply, usd = await self.relay.call(caller, client.request, body, demand, client.write)
+            turn = caller.turn + 1 if caller.turn >= caller.recording.turns(step) else caller.turn
+            caller.recording.add(exchange := Exchange(step, kind, usd, reply), body)
+            if not client.response.prepared:
+                await client.write_whole(reply, streaming)
+        else:
+            raise Refusal("unrecorded", "The recording has no reply to this request.")
+        if client.present and caller is not self.app:
+            caller.turn, caller.fault = turn, None
+            self.report(caller, kind, exchange.reply)
+
+    def report(self, caller: Caller, kind: str, reply: Json) -> None:
+        if kind == "compaction":
+            return self.run.notice("compaction", f"The {caller.role}'s conversation was compacted.")
+        for block in reply["content"]:
+            if block["type"] == "tool_use":
+                text = next((str(block["input"][key]) for key in TELLING_INPUTS if key in block["input"]), "")
+                self.run.append(
+                    Acted(role=caller.role, tool=block["name"].rpartition("__")[2], text=one_line(text, 160))
+                )
+            elif block["type"] == "text" and block["text"].strip():
+                self.run.append(Acted(role=caller.role, tool="", text=one_line(block["text"], 300)))
+        return None
+
+
+@asynccontextmanager
+async def serve(run: Run, upstream: Upstream | None, socket: Path) -> AsyncIterator[Gateway]:
+    """With no upstream, every reply must come from the run's recordings."""
+    async with AsyncExitStack() as stack:
+        relay = None
+        if upstream:
+            session = await stack.enter_async_context(upstream.session(run.settings.gateway.silence_seconds))
+            relay = Relay(run, upstream, session)
+        gateway = Gateway(run, relay)
+        application = web.Application(client_max_size=MAX_REQUEST_BYTES)
+        application.router.add_route("*", "/{path:.*}", gateway.handle)
+        runner = web.AppRunner(application, access_log=None, shutdown_timeout=0.1)
+        await runner.setup()
+        stack.push_async_callback(runner.cleanup)
+        await web.UnixSite(runner, socket).start()
+        try:
+            yield gateway
+        finally:
+            if relay:
+                relay.closing.set()
+            with suppress(asyncio.CancelledError):  # a second Ctrl-C does not wait
+                await gateway.drain()
