@@ -1,0 +1,110 @@
+"""One agent's conversation, in a container, through the gateway."""
+
+import json
+import uuid
+from dataclasses import dataclass, field
+from typing import Any, Literal
+
+from farm.containers.box import Box, Command, as_line, program
+from farm.errors import BudgetSpent, ContainerLost, FarmError
+from farm.gateway.caller import Caller, Refusal
+from farm.site import Site
+from sandbox.protocol import APP, Outcome, Task
+
+RESTARTS = 3
+CARRY_ON = (
+    "You were interrupted, and your processes were ended. Your files and the database are as they were after your "
+    "last finished tool call, and the services are running. Carry on where you left off."
+)
+
+
+class HistoryRejected(FarmError):
+    """The provider will not take this conversation any more. A new one can go on with the work."""
+
+
+def new_session() -> str:
+    return str(uuid.uuid4())
+
+
+def as_error(fault: Refusal, site: Site) -> FarmError:
+    resume = f"farm resume {site.run.id}"
+    match fault.kind:
+        case "budget":
+            return BudgetSpent(str(fault), f"{resume} --budget {site.run.state.budget * 1.5:g}")
+        case "key":
+            return FarmError(str(fault), f"Set a valid key, then: {resume}")
+        case "request":
+            return FarmError(f"The request was refused: {fault}", resume)
+        case _:
+            return fault.__cause__ if isinstance(fault.__cause__, FarmError) else FarmError(str(fault), resume)
+
+
+@dataclass
+class Conversation:
+    site: Site
+    box: Box
+    caller: Caller
+    system: str
+    tools: list[str] = field(default_factory=list)
+    browser: Literal["dev", "stage"] | None = None
+    schema: dict[str, Any] | None = None
+    cwd: str = APP
+    session: str = field(default_factory=new_session)
+    has_history: bool = False
+    _running: Command | None = None
+
+    async def ask(self, prompt: str) -> Outcome:
+        """Let the agent work until it ends its turn. If its CLI dies, the conversation goes on in a new one."""
+        for _ in range(RESTARTS + 1):
+            before, self.caller.fault = self.caller.turn, None
+            outcome = await self._turn(prompt)
+            if self.caller.turn > before:
+                self.has_history, prompt = True, CARRY_ON
+            fault: Refusal | None = self.caller.fault
+            if outcome.finished or (fault and fault.kind == "unrecorded"):
+                return outcome
+            if fault and fault.kind == "request" and self.has_history:
+                raise HistoryRejected(f"The provider rejected the {self.caller.role}'s conversation: {fault}")
+            if fault:
+                raise as_error(fault, self.site)
+            self.site.run.notice("restart", f"The {self.caller.role} stopped early: {outcome.text[:300]}")
+        raise FarmError(f"The {self.caller.role} stopped early {RESTARTS + 1} times: {outcome.text[:1000]}")
+
+    def tell(self, note: str) -> None:
+        """The agent reads this with its next tool result."""
+        if self._running:
+            self._running.send(json.dumps(note).encode() + b"\n")
+
+    async def _turn(self, prompt: str) -> Outcome:
+        settings, role = self.site.run.settings, self.caller.role
+        task = Task(
+            system=self.system,
+            prompt=prompt,
+            session=self.session,
+            token=self.caller.token,
+            model=settings.model_for(role),
+            effort=settings.effort_for(role),
+            compact_window=settings.compact_window,
+            max_output_tokens=settings.max_output_tokens,
+            cwd=self.cwd,
+            tools=self.tools,
+            browser=self.browser,
+            schema=self.schema,
+        )
+        try:
+            with self.site.gateway.admit(self.caller):
+                async with self.box.start(program("agent")) as self._running:
+                    self._running.send(as_line(task))
+                    return await self._running.reply(Outcome)
+        except FarmError as error:
+            return Outcome(False, str(error))
+        finally:
+            self._running = None
+            await self._sweep()
+
+    async def _sweep(self) -> None:
+        """End what the agent left running. This also tells a dead CLI from a dead container, by raising."""
+        try:
+            await self.box.run(program("sweep"), seconds=60)
+        except ContainerLost:
+            await self.box.run(program("sweep"), seconds=60)  # the first may have gone down with the old link

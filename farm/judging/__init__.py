@@ -1,0 +1,1 @@
+"""Judging: a contract, a clean stage, an evaluator that writes checks, and a verdict that code computes."""

@@ -1,0 +1,104 @@
+"""One round of judging: stage a checkpoint, run the kept checks, let the evaluator work, run its checks."""
+
+import shutil
+
+from farm.agents.prompting import file_tree, render
+from farm.assets import Files, read_folder
+from farm.judging.evaluator import Evaluator, evaluator
+from farm.judging.runner import Runner, keep, runner
+from farm.judging.stage import Stage, stage
+from farm.judging.verdict import Evidence, subject
+from farm.runs.events import Checkpoint
+from farm.runs.results import Contract, Spec, Verdict
+from farm.runs.run import Run
+from farm.site import Site
+
+MAX_DIFF = 12_000
+GENERATED = (":(exclude)*lock*", ":(exclude)*requirements*.txt", ":(exclude)*.d.ts")
+
+
+async def judge(site: Site, step: str, checkpoint: Checkpoint, spec: Spec | None, contract: Contract) -> Verdict:
+    run = site.run
+    async with stage(site, checkpoint) as app:
+        if failed := app.startup.failed_step:
+            reason = f"The app did not come up from a clean checkout: `{failed}` failed."
+            return Verdict(step=step, checkpoint=checkpoint.number, outcome="failed", reason=reason, stage=app.startup)
+        if run.settings.evaluation == "off":
+            reason = "The app comes up from a clean checkout. It was not evaluated."
+            return Verdict(step=step, checkpoint=checkpoint.number, outcome="passed", reason=reason)
+        return await Round(site, step, app, spec, contract).play()
+
+
+def changes(run: Run, old: Checkpoint, new: Checkpoint) -> str:
+    diff = run.objects.diff(old.tree, new.tree, paths=GENERATED)
+    if len(diff) <= MAX_DIFF:
+        return diff or run.objects.diff(old.tree, new.tree, "--stat")
+    return f"{run.objects.diff(old.tree, new.tree, '--stat=100,70,80')}\n{diff[:MAX_DIFF]}\n[the rest is left out]"
+
+
+class Round:
+    def __init__(self, site: Site, step: str, app: Stage, spec: Spec | None, contract: Contract) -> None:
+        self.site, self.run, self.step, self.app, self.spec = site, site.run, step, app, spec
+        self.previous = next((verdict for verdict in reversed(self.run.state.verdicts) if verdict.findings), None)
+        self.evidence = Evidence(
+            contract.criteria, self.run.settings.rubric, self.previous.defects if self.previous else []
+        )
+        self.folder = self.run.evidence(step)
+        self.files: Files = read_folder(self.run.evidence(self.previous.step) / "checks") if self.previous else {}
+
+    async def play(self) -> Verdict:
+        shutil.rmtree(self.folder, ignore_errors=True)  # what an interrupted attempt left
+        proven = [check.digest for check in self.previous.checks if check.status == "passed"] if self.previous else []
+        async with runner(self.site, self.app, self.folder, proven) as checker:
+            self.evidence.kept = self.evidence.checks = await checker.run(self.files)
+            async with evaluator(self.site, self.step, self.app, self.files) as agent:
+                await self._hear(agent, checker)
+        await self._try_rewrites_on_the_old_version()
+        keep(self.folder / "checks", self.files)
+        return self.evidence.verdict(self.step, self.app.checkpoint.number)
+
+    async def _hear(self, agent: Evaluator, checker: Runner) -> None:
+        """The evaluator is asked again once; and once more only if a check then flips for the first time."""
+        evidence, prompt = self.evidence, await self._opening(agent)
+        for asked in range(3):
+            evidence.sent_back |= self._flipping()
+            await agent.ask(prompt)
+            self.files, screenshots = await agent.checks(), await agent.screenshots()
+            keep(self.folder, screenshots)
+            evidence.report, evidence.screenshots = agent.report, set(screenshots)
+            evidence.checks = await checker.run(self.files)
+            problems = list(evidence.problems())
+            if not problems or (asked and self._flipping() <= evidence.sent_back):
+                return
+            self.run.notice("asked-again", f"The evaluator is asked again: {problems[0].splitlines()[0][:200]}")
+            prompt = render("judge-again", self.run, problems=problems[:80])
+
+    def _flipping(self) -> set[str]:
+        return {check.name for check in self.evidence.checks if check.status == "flaky"}
+
+    async def _opening(self, agent: Evaluator) -> str:
+        evidence, checkpoints = self.evidence, self.run.state.checkpoints
+        return render(
+            "judge",
+            self.run,
+            spec=self.spec,
+            criteria=evidence.criteria,
+            files=file_tree(list(self.app.source)),
+            map=await agent.map_app(),
+            previous=self.previous,
+            diff=changes(self.run, checkpoints[self.previous.checkpoint], self.app.checkpoint) if self.previous else "",
+            kept=evidence.kept,
+            uncovered=[c.id for c in evidence.criteria if not c.taste and evidence.status(c.id) == "unchecked"],
+        )
+
+    async def _try_rewrites_on_the_old_version(self) -> None:
+        """A mended check still tells the old version from the new. One that was merely weakened passes on both."""
+        evidence, unchanged = self.evidence, {check.digest for check in self.evidence.kept}
+        evidence.weakened = evidence.rewritten()
+        names = [c.name for c in evidence.checks if subject(c) in evidence.weakened and c.digest not in unchanged]
+        if names and self.previous:
+            async with stage(self.site, self.run.state.checkpoints[self.previous.checkpoint]) as old:
+                if not old.startup.failed_step:
+                    async with runner(self.site, old) as checker:
+                        results = await checker.run(self.files, only=names)
+                    evidence.weakened -= {subject(c) for c in results if c.status == "failed" and c.name in names}
