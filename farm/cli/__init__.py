@@ -1,0 +1,51 @@
+"""The `farm` command. Each command imports what it needs when it is called, so that all of them start fast."""
+
+import json
+import os
+import sys
+from typing import Annotated
+
+import typer
+
+import farm
+from farm.cli import make, operate, watch
+from farm.errors import FarmError
+from farm.text import printable
+
+app = typer.Typer(no_args_is_help=True, pretty_exceptions_enable=False, rich_markup_mode=None)
+for commands in (make.commands, watch.commands, operate.commands):
+    app.add_typer(commands)
+
+
+def show_version(wanted: bool) -> None:
+    if wanted:
+        print(f"farm {farm.__version__}")
+        raise typer.Exit
+
+
+@app.callback()
+def root(
+    version: Annotated[
+        bool, typer.Option("--version", callback=show_version, is_eager=True, help="Print the version.")
+    ] = False,
+) -> None:
+    """Turn a prompt into a tested repository, built in a Docker sandbox."""
+
+
+def main() -> None:
+    try:
+        app(prog_name="farm")
+    except FarmError as error:
+        print(printable(f"farm: {error}\n{error.hint}").rstrip(), file=sys.stderr)
+        if "--json" in sys.argv:
+            print(json.dumps({"status": "error", "reason": str(error), "hint": error.hint}))
+        sys.exit(error.exit_code)
+    except Exception:
+        # Python's own exit code for a crash is 1, which would read as an app that failed.
+        sys.excepthook(*sys.exc_info())
+        sys.exit(FarmError.exit_code)
+    finally:
+        try:
+            sys.stdout.flush()
+        except BrokenPipeError:
+            os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())

@@ -1,0 +1,40 @@
+"""Commands that look after the farm itself."""
+
+import json as jsonlib
+from typing import Annotated
+
+import typer
+
+from farm.cli import options
+
+commands = typer.Typer()
+
+
+@commands.command()
+def rm(runs: Annotated[list[str], typer.Argument(metavar="RUN...")], json: options.Json = False) -> None:
+    """Delete runs, and any containers that they left."""
+    from farm.cli.upkeep import remove
+    from farm.runs import home
+
+    folders = list(dict.fromkeys(map(home.find, runs)))
+    for folder in folders:
+        remove(folder)
+    if json:
+        print(jsonlib.dumps({"removed": [folder.name for folder in folders]}))
+
+
+@commands.command()
+def doctor(
+    build: Annotated[bool, typer.Option("--build", help="Build the images now, if they are missing.")] = False,
+    json: options.Json = False,
+) -> None:
+    """Check everything that a build needs, and say how to mend what is missing."""
+    from farm.cli.table import table
+    from farm.cli.upkeep import examine
+
+    findings = list(examine(build))
+    if json:
+        print(jsonlib.dumps([finding._asdict() for finding in findings]))
+    else:
+        print(table([[finding.state, finding.subject, finding.text] for finding in findings]))
+    raise typer.Exit(4 if any(finding.state == "fault" for finding in findings) else 0)

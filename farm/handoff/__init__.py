@@ -1,0 +1,1 @@
+"""Turns a run into a repository for a developer."""
