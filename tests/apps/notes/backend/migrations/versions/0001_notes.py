@@ -1,0 +1,11 @@
+import sqlalchemy as sa
+from alembic import op
+
+revision = "0001"
+down_revision = None
+
+
+def upgrade() -> None:
+    op.create_table(
+        "notes", sa.Column("id", sa.Integer, primary_key=True), sa.Column("title", sa.String, nullable=False)
+    )
