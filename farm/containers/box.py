@@ -7,7 +7,7 @@ import re
 import shlex
 import tarfile
 from collections.abc import AsyncIterator
-from contextlib import asynccontextmanager
+from contextlib import asynccontextmanager, suppress
 from dataclasses import asdict
 from typing import Any, TypeVar
 
@@ -57,8 +57,11 @@ class Command:
         except (OSError, asyncssh.Error):
             return
 
-    def send(self, content: bytes) -> None:
-        self.process.stdin.write(content)
+    def send(self, content: bytes, last: bool = False) -> None:
+        with suppress(BrokenPipeError):  # it has ended already, and its exit status says how
+            self.process.stdin.write(content)
+            if last:
+                self.process.stdin.write_eof()
 
     async def read(self, limit: int = MAX_OUTPUT_BYTES, one_line: bool = False) -> bytes:
         output = bytearray()
@@ -126,8 +129,7 @@ class Box:
     ) -> bytes:
         try:
             async with asyncio.timeout(seconds), self.start(command) as running:
-                running.send(input)
-                running.process.stdin.write_eof()
+                running.send(input, last=True)
                 output = await running.read(limit)
                 if failure := await running.failure():
                     raise failure

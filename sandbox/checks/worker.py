@@ -7,10 +7,9 @@ from collections.abc import Generator
 from contextlib import suppress
 from dataclasses import asdict
 from pathlib import Path
-from typing import Any, cast
+from typing import Any
 
 import pytest
-from _pytest.runner import runtestprotocol
 from playwright.sync_api import Error
 
 from sandbox.checks.failures import describe
@@ -52,6 +51,7 @@ class Worker:
 
     def pytest_runtestloop(self, session: pytest.Session) -> bool:
         for item in session.items:
+            item._nodeid = re.sub(r"\[chromium\]|(?<=\[)chromium-", "", item.nodeid)  # there is no other browser
             digest = self.suite.digest(item.nodeid)
             if self.job.only and not any(part in item.nodeid for part in self.job.only):
                 continue
@@ -88,7 +88,7 @@ class Worker:
             with suppress(StepFailed):  # the check's own reset reports it
                 self.running_lane.reset(new_backend=True)
         # With the session as the next item, the browser outlives the check.
-        runtestprotocol(item, log=False, nextitem=cast(pytest.Item, item.session))
+        item.ihook.pytest_runtest_protocol(item=item, nextitem=item.session)
         return self.outcome(self.error)
 
     def outcome(self, error: BaseException | None) -> tuple[CheckStatus, str]:
