@@ -60,6 +60,7 @@ class Site:
         self, run: Run, gateway: Gateway, proxy: PackageProxy, sockets: Path, labelled: dict[str, str]
     ) -> None:
         self.run, self.gateway, self.proxy, self.sockets, self.labels = run, gateway, proxy, sockets, labelled
+        self.tell_agent: Callable[[str], None] | None = None  # set while an agent that has tools is working
 
     @asynccontextmanager
     async def box(self, kind: images.Kind, purpose: str, beside: Box | None = None) -> AsyncIterator[Box]:

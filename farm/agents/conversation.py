@@ -3,6 +3,7 @@
 import json
 import uuid
 from dataclasses import dataclass, field
+from functools import partial
 from typing import Any, Literal
 
 from farm.containers.box import Box, Command, as_line, program
@@ -95,11 +96,12 @@ class Conversation:
             with self.site.gateway.admit(self.caller):
                 async with self.box.start(program("agent")) as self._running:
                     self._running.send(as_line(task))
+                    self.site.tell_agent = partial(self.tell) if self.tools else None  # a new object for each turn
                     return await self._running.reply(Outcome)
         except FarmError as error:
             return Outcome(False, str(error))
         finally:
-            self._running = None
+            self._running = self.site.tell_agent = None
             await self._sweep()
 
     async def _sweep(self) -> None:

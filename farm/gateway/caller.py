@@ -28,5 +28,6 @@ class Caller:
     held_back: float = 0  # the part of the budget that this caller may not touch
     turn: int = 0  # how many of the step's replies it has been given
     hold: Callable[[Json], Awaitable[None]] | None = None  # sees each request, and its reply waits until it returns
+    context_tokens: int = 0  # the size of its conversation, as of the last reply
     fault: Refusal | None = None
     token: str = field(default_factory=lambda: f"farm-{secrets.token_hex(16)}")

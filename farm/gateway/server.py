@@ -2,7 +2,7 @@
 
 import asyncio
 import json
-from collections.abc import AsyncIterator, Iterator
+from collections.abc import AsyncIterator, Callable, Iterator
 from contextlib import AsyncExitStack, asynccontextmanager, contextmanager, suppress
 from pathlib import Path
 
@@ -67,6 +67,7 @@ class Gateway:
     def __init__(self, run: Run, relay: Relay | None) -> None:
         self.run, self.relay = run, relay
         self.app = Caller("app", "inputs", self.recording("app"))
+        self.observers: list[Callable[[Caller, Json], None]] = []  # see each request of an agent
         self._callers = {self.app.token: self.app}
         self._calls: set[asyncio.Task[object]] = set()
 
@@ -126,6 +127,8 @@ class Gateway:
             found = None if self.relay else caller.recording.by_key(kind, step)
             recorded = (found, 0) if found else None
         else:
+            for observe in self.observers:
+                observe(caller, body)
             # A step that is done again gets the replies that it has already paid for.
             recorded = caller.recording.at_turn(step, caller.turn, kind)
         if recorded:
@@ -145,6 +148,7 @@ class Gateway:
             raise Refusal("unrecorded", "The recording has no reply to this request.")
         if client.present and caller is not self.app:
             caller.turn, caller.fault = turn, None
+            caller.context_tokens = sum(prices.tokens(exchange.reply["usage"]).model_dump().values())
             self.report(caller, kind, exchange.reply)
 
     def report(self, caller: Caller, kind: str, reply: Json) -> None:
