@@ -76,14 +76,13 @@ def test_a_check_of_an_ai_feature_calls_the_model_as_the_app(farm, model):
 def test_the_model_sees_bounded_pages_and_pictures(farm, model):
     huge = "page.set_content('<table>' + '<tr><td>row</td></tr>' * 5000 + '</table>')"
     tall = "page.set_viewport_size({'width': 1280, 'height': 12000})"
-    secure = "page.goto('/')\npage.evaluate('[crypto.randomUUID().length, !!new OffscreenCanvas(1,1).getContext(\"webgl2\")]')"
+    features = "[crypto.randomUUID().length, !!new OffscreenCanvas(1, 1).getContext('webgl2')]"
+    secure = f"page.goto('/')\npage.evaluate({features!r})"
+    sizes = "import glob, PIL.Image as I; print([I.open(p).size for p in glob.glob('**/*.jpg', recursive=True)])"
     model.script("evaluator", browser(secure) + browser(huge), browser(tall, screenshot=True))
     model.script(
         "evaluator",
-        bash(
-            "cd ~/conversation && /opt/farm/venv/bin/python -c \"import glob, PIL.Image as I; print([I.open(p).size for p in glob.glob('**/*.jpg', recursive=True)])\""
-        )
-        + checks(u1_adds=ADDS),
+        bash(f'cd ~/conversation && /opt/farm/venv/bin/python -c "{sizes}"') + checks(u1_adds=ADDS),
         notes.report(),
     )
 

@@ -10,6 +10,7 @@ from playwright import sync_api as playwright
 from playwright.sync_api._generated import APIResponseAssertions, LocatorAssertions, PageAssertions
 
 from sandbox.harness.app import App
+from sandbox.harness.sound import Sound
 
 ACTIONS = frozenset(
     "goto reload go_back go_forward click dblclick tap hover fill clear type press press_sequentially insert_text "
@@ -20,7 +21,8 @@ REQUESTS = frozenset({"fetch", "get", "post", "put", "patch", "delete", "head"})
 READINGS = frozenset(
     "url title content count all inner_text inner_html text_content all_inner_texts all_text_contents input_value "
     "get_attribute bounding_box screenshot aria_snapshot is_visible is_hidden is_enabled is_disabled is_checked "
-    "is_editable cookies path save_as suggested_filename status ok json text body sql peek listen".split()
+    "is_editable cookies path save_as suggested_filename status ok json text body sql peek "
+    "level audible pitch pitches".split()
 )
 FAKES = frozenset(
     "route route_from_har route_web_socket add_init_script add_script_tag add_style_tag set_content expose_function "
@@ -30,7 +32,7 @@ FAKES = frozenset(
 WATCHED = (
     *(playwright.Browser, playwright.BrowserContext, playwright.Page, playwright.Frame, playwright.Locator),
     *(playwright.JSHandle, playwright.ElementHandle, playwright.Mouse, playwright.Keyboard, playwright.Touchscreen),
-    *(playwright.FileChooser, playwright.Download, playwright.Response, playwright.APIRequestContext, App),
+    *(playwright.FileChooser, playwright.Download, playwright.Response, playwright.APIRequestContext, App, Sound),
     *(LocatorAssertions, PageAssertions, APIResponseAssertions),
 )
 

@@ -30,6 +30,11 @@ class RunnerBroken(Exception):
     """The browser or the stage failed, which says nothing about the app or the check."""
 
 
+def name_of(item: pytest.Item) -> str:
+    """Without the browser's name, since there is no other."""
+    return re.sub(r"\[chromium\]|(?<=\[)chromium-", "", item.nodeid)
+
+
 class Worker:
     def __init__(self, job: CheckJob, suite: Suite, lane: Lane | RemoteLane, results: Path) -> None:
         self.job, self.suite, self.running_lane, self.results = job, suite, lane, results
@@ -37,6 +42,7 @@ class Worker:
         self.error: BaseException | None = None
         self.error_phase = ""
         self.contacted = self.tracing = False
+        self.app_errors: list[str] = []
         self.evidence: dict[str, None] = {}
 
     @pytest.fixture(scope="session")
@@ -51,23 +57,24 @@ class Worker:
 
     def pytest_runtestloop(self, session: pytest.Session) -> bool:
         for item in session.items:
-            item._nodeid = re.sub(r"\[chromium\]|(?<=\[)chromium-", "", item.nodeid)  # there is no other browser
-            digest = self.suite.digest(item.nodeid)
-            if self.job.only and not any(part in item.nodeid for part in self.job.only):
+            name = name_of(item)
+            digest = self.suite.digest(name)
+            if self.job.only and not any(part in name for part in self.job.only):
                 continue
             try:
                 (self.results / f"{digest}.claim").touch(exist_ok=False)
             except FileExistsError:
                 continue
             settled = digest in self.job.settled
-            self.save(CheckResult(item.nodeid, digest, "settled") if settled else self.decide(item, digest))
+            self.save(CheckResult(name, digest, "settled") if settled else self.decide(item, digest))
         return True
 
     def save(self, result: CheckResult) -> None:
         (self.results / f"{result.digest}.json").write_text(json.dumps(asdict(result)))
 
     def decide(self, item: pytest.Item, digest: str) -> CheckResult:
-        began, suspect = time.monotonic(), item.nodeid in self.job.suspect
+        began, name = time.monotonic(), name_of(item)
+        suspect = name in self.job.suspect
         item.add_marker(pytest.mark.timeout(AI_TIME_LIMIT_S if item.get_closest_marker("ai") else TIME_LIMIT_S))
         self.evidence = {}
         attempts = [self.attempt(item, new_backend=suspect)]
@@ -79,10 +86,13 @@ class Worker:
         if len({outcome for outcome, _ in attempts}) > 1:
             status = "flaky"
         detail = next((detail for _, detail in attempts if detail), "")
-        return CheckResult(item.nodeid, digest, status, detail, round(time.monotonic() - began, 2), list(self.evidence))
+        return CheckResult(
+            name_of(item), digest, status, detail, round(time.monotonic() - began, 2), list(self.evidence)
+        )
 
     def attempt(self, item: pytest.Item, new_backend: bool, trace: bool = False) -> tuple[CheckStatus, str]:
         self.error, self.contacted, self.tracing = None, False, trace
+        self.app_errors = []
         self.guard.begin()
         if new_backend:
             with suppress(StepFailed):  # the check's own reset reports it
@@ -103,6 +113,8 @@ class Worker:
             in_our_fixtures = self.error_phase == "setup" and not re.match(r"\w+\.py:\d+: ", detail)
             if (in_our_fixtures and not isinstance(error, StepFailed)) or isinstance(error, ConnectionError):
                 raise RunnerBroken(detail)
+            # A crash is often why an assertion failed.
+            detail += "".join(f"\nAlso: {text}" for text in self.app_errors[:3] if text not in detail)
             return "invalid" if isinstance(error, CHECK_BUGS) else "failed", detail
         if not self.contacted:
             return "invalid", "It never opened the app or called its API."
@@ -125,9 +137,9 @@ class Worker:
         if call.excinfo and call.when != "teardown":
             self.error, self.error_phase = call.excinfo.value, call.when
         if call.when == "call" and isinstance(app := item.funcargs.get("app"), App):
-            self.contacted = app.contacted
+            self.contacted, self.app_errors = app.contacted, app.unexpected_errors()
             with suppress(Error):
-                self.keep_evidence(app, re.sub(r"\W+", "-", item.nodeid.replace(".py::", "-"))[:150])
+                self.keep_evidence(app, re.sub(r"\W+", "-", name_of(item).replace(".py::", "-"))[:150])
         return (yield)
 
     def keep_evidence(self, app: App, stem: str) -> None:

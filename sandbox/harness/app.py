@@ -132,6 +132,9 @@ class App:
         """Allow page errors and 5xx answers whose description holds this text."""
         self.expected.append(text)
 
+    def unexpected_errors(self) -> list[str]:
+        return [error for error in dict.fromkeys(self.errors) if not any(text in error for text in self.expected)]
+
     def settle(self, seconds: float = 2) -> None:
         """Let requests in flight finish and the page draw, so that what breaks just after an action is seen."""
         deadline = time.monotonic() + seconds
@@ -139,7 +142,8 @@ class App:
         while pages and time.monotonic() < deadline:
             busy = bool(self._pending)
             with suppress(Error):
-                pages[0].wait_for_function("new Promise(done => setTimeout(done, 20, true))", timeout=250)
+                pages[0].wait_for_timeout(20)
+                pages[0].locator(":root").wait_for(state="attached", timeout=250)  # the page has caught up
             if not busy and not self._pending:
                 return
         self._pending.clear()  # these are streams, which never finish

@@ -29,8 +29,8 @@ def pytest_runtest_call(item: pytest.Function) -> Generator[None]:
     yield
     if isinstance(app := item.funcargs.get("app"), App):
         app.settle()
-        if unexpected := [error for error in app.errors if not any(text in error for text in app.expected)]:
-            raise AssertionError("The app broke during the check: " + "; ".join(dict.fromkeys(unexpected)))
+        if unexpected := app.unexpected_errors():
+            raise AssertionError("The app broke during the check: " + "; ".join(unexpected))
 
 
 @pytest.fixture(scope="session")
