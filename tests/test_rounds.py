@@ -66,9 +66,8 @@ def test_a_mended_check_must_fail_on_the_old_version_or_is_reported_as_amended(f
     model.script(
         "evaluator", notes.look() + checks(c1_adds=ADDS, c2_adds=ADDS), notes.report(causes=CAUSE | {"C2": "too"})
     )
-    model.script(
-        "generator", bash(f'{MEND_ADDING} && sed -i \'s/output>/samp>/g; s/"output"/"samp"/\' index.html'), say()
-    )
+    rename = "sed -i 's/output/samp/g; s/[.]value/.textContent/' index.html"
+    model.script("generator", bash(f"{MEND_ADDING} && {rename}"), say())
     mended = checks(
         c1_adds=ADDS.replace("output", "samp"),
         c2_adds='page.goto("/")\nexpect(page).to_have_title("Counter")',

@@ -86,9 +86,7 @@ class Worker:
         if len({outcome for outcome, _ in attempts}) > 1:
             status = "flaky"
         detail = next((detail for _, detail in attempts if detail), "")
-        return CheckResult(
-            name_of(item), digest, status, detail, round(time.monotonic() - began, 2), list(self.evidence)
-        )
+        return CheckResult(name, digest, status, detail, round(time.monotonic() - began, 2), list(self.evidence))
 
     def attempt(self, item: pytest.Item, new_backend: bool, trace: bool = False) -> tuple[CheckStatus, str]:
         self.error, self.contacted, self.tracing = None, False, trace
