@@ -56,7 +56,10 @@ def apt_sources() -> list[str]:
 
 @cache
 def ca_bundle() -> bytes:
+    """The public authorities, and those that the host's variables add."""
     import certifi
 
-    paths = [*map(os.environ.get, CA_VARIABLES), ssl.get_default_verify_paths().cafile or certifi.where()]
-    return b"\n".join(Path(path).read_bytes() for path in dict.fromkeys(paths) if path and Path(path).is_file())
+    system = Path(ssl.get_default_verify_paths().openssl_cafile)
+    paths = [*filter(None, map(os.environ.get, CA_VARIABLES)), system if system.is_file() else certifi.where()]
+    files = dict.fromkeys(Path(path).resolve() for path in paths)
+    return b"\n".join(file.read_bytes() for file in files if file.is_file())

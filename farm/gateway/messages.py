@@ -33,14 +33,30 @@ class Assembler:
         self.message: Json = {}
         self.complete = False
         self.error = ""
+        self.events = 0  # not counting pings
+        self._whole_blocks = 0
         self._rest = b""
         self._inputs: dict[int, list[str]] = {}
 
-    def feed(self, chunk: bytes) -> None:
+    def feed(self, chunk: bytes) -> bytes:
+        """Returns the whole lines that are fit to pass on: those before an error, which may quote the key."""
         *lines, self._rest = (self._rest + chunk).split(b"\n")
+        passed = []
         for line in lines:
             if line.startswith(b"data:") and line[5:].lstrip().startswith(b"{"):
-                self._apply(json.loads(line[5:]))
+                self._apply(event := json.loads(line[5:]))
+                self.events += event.get("type") != "ping"
+            if self.error:
+                break
+            passed.append(line + b"\n")
+        return b"".join(passed)
+
+    def whole_part(self) -> Json:
+        """A broken reply as far as its last whole tool call, which an agent's CLI runs anyway. Empty if it has none."""
+        content = blocks(self.message)[: self._whole_blocks]
+        while content and content[-1].get("type") != "tool_use":
+            content.pop()
+        return {**self.message, "content": content, "stop_reason": "tool_use"} if content else {}
 
     def _apply(self, event: Json) -> None:
         match event.get("type"):
@@ -51,6 +67,7 @@ class Assembler:
             case "content_block_delta":
                 self._extend(event["index"], event["delta"])
             case "content_block_stop":
+                self._whole_blocks += 1
                 if text := "".join(self._inputs.pop(event["index"], [])):
                     try:
                         self.message["content"][event["index"]]["input"] = json.loads(text)
@@ -63,7 +80,7 @@ class Assembler:
             case "message_stop":
                 self.complete = True
             case "error":
-                self.error = str(event["error"].get("message"))
+                self.error = str(event["error"].get("message") or "an error")
 
     def _extend(self, index: int, delta: Json) -> None:
         block = self.message["content"][index]

@@ -3,6 +3,7 @@
 import asyncio
 import base64
 import ipaddress
+import re
 import socket
 from collections.abc import AsyncIterator, Callable, Iterable
 from contextlib import asynccontextmanager, closing, suppress
@@ -14,6 +15,7 @@ from farm.gateway.upstream import proxy_for
 
 Stream = tuple[asyncio.StreamReader, asyncio.StreamWriter]
 MAX_REPORTED = 100
+TARGET = re.compile(r"[a-z0-9_.-]{1,253}:\d+")
 
 
 class Refused(Exception):
@@ -34,6 +36,14 @@ def is_this_machine(address: str) -> bool:
         probe.bind((str(ip), 0))  # only an address of our own can be bound
         return True
     return False
+
+
+async def outside_addresses(host: str) -> list[str]:
+    found = await asyncio.get_running_loop().getaddrinfo(host, None, type=socket.SOCK_STREAM)
+    addresses = [str(entry[4][0]) for entry in found]
+    if any(map(is_this_machine, addresses)):
+        raise Refused("it resolves to the controller's own machine or link")
+    return addresses
 
 
 async def pour(reader: asyncio.StreamReader, writer: asyncio.StreamWriter) -> None:
@@ -69,15 +79,14 @@ class PackageProxy:
         self.allowed.update(map(authority, urls))
 
     async def connect(self, target: str, scheme: str) -> Stream:
-        if not any(fnmatchcase(target, pattern) for pattern in self.allowed):
+        if not (TARGET.fullmatch(target) and any(fnmatchcase(target, pattern) for pattern in self.allowed)):
             raise Refused("it is not a package registry. The setting sandbox.allow_hosts admits other hosts")
         host, _, port = target.rpartition(":")
         if proxy := proxy_for(host, scheme):
+            with suppress(OSError):  # behind a proxy, outside names often do not resolve
+                await asyncio.wait_for(outside_addresses(host), 2)
             return await through_proxy(proxy, target)
-        found = await asyncio.get_running_loop().getaddrinfo(host, port, type=socket.SOCK_STREAM)
-        addresses = [str(entry[4][0]) for entry in found]
-        if any(map(is_this_machine, addresses)):
-            raise Refused("it resolves to the controller's own machine or link")
+        addresses = await outside_addresses(host)
         # Connect to the very addresses that were checked: a second look-up could give others.
         for address in addresses[:-1]:
             with suppress(OSError):
@@ -101,7 +110,8 @@ class PackageProxy:
             if method == "CONNECT":
                 writer.write(b"HTTP/1.1 200 OK\r\n\r\n")
             else:  # a mirror on plain http: one request a connection
-                kept = [line for line in headers if not line.lower().startswith(("proxy-", "connection:"))]
+                kept = [line for line in headers if not line.lower().startswith(("proxy-", "connection:", "host:"))]
+                kept.append(f"Host: {urlsplit(url).netloc.rpartition('@')[2]}")  # not another site on that server
                 path = urlsplit(url)._replace(scheme="", netloc="").geturl() or "/"
                 far_writer.write(
                     "\r\n".join([f"{method} {path} {version}", *kept, "Connection: close\r\n\r\n"]).encode("latin-1")

@@ -6,7 +6,8 @@ by their numbers which parts the request held.
 
 import hashlib
 import json
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
+from contextlib import suppress
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
@@ -61,25 +62,46 @@ def read_exchanges(path: Path) -> Iterator[tuple[Exchange, Json]]:
 class Recording:
     def __init__(self, path: Path) -> None:
         self.path, self.size = path, 0
-        self._numbers: dict[str, int] = {}
+        self._parts = 0
+        self._numbers: dict[str, list[int]] = {}  # of each stored copy of a part
         self._lines: list[tuple[str, str, int]] = []  # step, kind and offset: the replies stay on disk
+        self._previous: list[tuple[Json, str]] = []  # the last request's parts, with their digests
         for line in whole_lines(path):
             stored = json.loads(line)
-            for part in stored.get("parts", []):
-                self._numbers[digest(part)] = len(self._numbers)
-            self._lines.append((stored["step"], stored["kind"], self.size))
-            self.size += len(line)
+            self._index(stored["step"], stored["kind"], map(digest, stored.get("parts", [])), self.size + len(line))
 
     def add(self, exchange: Exchange, body: Json) -> None:
+        """A message that a request holds twice is stored twice, or each repeat would split every later range."""
+        numbers: list[int] = []
+        new: list[tuple[str, Json]] = []
+        copies: dict[str, int] = {}
+        for index, (part, key) in enumerate(self._digested(body)):
+            stored, copy = self._numbers.get(key, ()), copies.get(key, 0)
+            copies[key] = copy + 1
+            numbers.append(stored[copy] if copy < len(stored) else self._parts + len(new))
+            if copy >= len(stored):
+                new.append((key, normal(part) if index else part))
+        line = {**vars(exchange), "request": as_ranges(numbers), "parts": [part for _, part in new]}
+        with suppress(OSError):  # the write then says what is wrong
+            self.path.parent.mkdir(exist_ok=True)
+        end = append_line(self.path, json.dumps(line).encode(), self.size, durable=False)
+        self._index(exchange.step, exchange.kind, (key for key, _ in new), end)
+
+    def _digested(self, body: Json) -> list[tuple[Json, str]]:
+        """Most parts are those of the last request, and comparing is far quicker than hashing."""
         options = {key: value for key, value in body.items() if key not in ("messages", "metadata")}
-        parts = [(digest(part), part) for part in (options, *map(normal, body["messages"]))]
-        new = {key: part for key, part in parts if key not in self._numbers}
-        numbers = self._numbers | {key: len(self._numbers) + index for index, key in enumerate(new)}
-        line = {**vars(exchange), "request": as_ranges([numbers[key] for key, _ in parts]), "parts": list(new.values())}
-        self.path.parent.mkdir(exist_ok=True)
-        start, self.size = self.size, append_line(self.path, json.dumps(line).encode(), self.size, durable=False)
-        self._numbers = numbers
-        self._lines.append((exchange.step, exchange.kind, start))
+        previous, self._previous = self._previous, []
+        for index, part in enumerate((options, *body["messages"])):
+            same = index < len(previous) and previous[index][0] == part
+            self._previous.append(previous[index] if same else (part, digest(normal(part) if index else part)))
+        return self._previous
+
+    def _index(self, step: str, kind: str, digests: Iterable[str], end: int) -> None:
+        for key in digests:
+            self._numbers.setdefault(key, []).append(self._parts)
+            self._parts += 1
+        self._lines.append((step, kind, self.size))
+        self.size = end
 
     def at_turn(self, step: str, turn: int, kind: str) -> tuple[Exchange, int] | None:
         """An agent's next reply in a step, and the turn after it. A compaction that is not asked for is passed over."""

@@ -2,18 +2,21 @@
 
 import asyncio
 import json
+from collections import defaultdict
 from collections.abc import AsyncIterator, Callable, Iterator
 from contextlib import AsyncExitStack, asynccontextmanager, contextmanager, suppress
 from pathlib import Path
+from weakref import WeakValueDictionary
 
 from aiohttp import web
 
 from farm.errors import FarmError
 from farm.gateway import policy, prices
 from farm.gateway.caller import Caller, Refusal
-from farm.gateway.messages import Json, as_stream
+from farm.gateway.client import Client, error_response
+from farm.gateway.messages import Json
 from farm.gateway.recording import Exchange, Recording, app_key
-from farm.gateway.relay import Relay
+from farm.gateway.relay import BrokenReply, Relay
 from farm.gateway.upstream import Upstream
 from farm.runs.events import Acted, Replayed
 from farm.runs.run import Run
@@ -21,58 +24,26 @@ from farm.text import one_line
 
 MAX_REQUEST_BYTES = 32 << 20  # the API's own limit
 DRAIN_S = 20
-ERROR_TYPES = {
-    400: "invalid_request_error",
-    401: "authentication_error",
-    402: "billing_error",
-    413: "request_too_large",
-}
+APP_CALLS_AT_ONCE = 16
 TELLING_INPUTS = ("description", "command", "file_path", "pattern", "code")
-
-
-def error_response(status: int, message: str) -> web.Response:
-    error = {"type": ERROR_TYPES.get(status, "api_error"), "message": message}
-    retry = "true" if status == 502 else "false"
-    return web.json_response({"type": "error", "error": error}, status=status, headers={"x-should-retry": retry})
-
-
-class Client:
-    """The caller's side of one call. A reply is read to its end whether or not anyone is still listening."""
-
-    def __init__(self, request: web.Request, hold: asyncio.Future[None] | None) -> None:
-        self.request, self.hold = request, hold
-        self.response = web.StreamResponse()
-        self.present = True
-
-    async def write(self, chunk: bytes, content_type: str = "text/event-stream") -> None:
-        if self.hold:
-            await asyncio.wait([self.hold])
-            self.present &= not self.hold.exception()
-        try:
-            if self.present and not self.response.prepared:
-                self.response.content_type = content_type
-                await self.response.prepare(self.request)
-            if self.present:
-                await self.response.write(chunk)
-        except ConnectionError:
-            self.present = False
-
-    async def write_whole(self, reply: Json, streaming: bool) -> None:
-        await (
-            self.write(as_stream(reply)) if streaming else self.write(json.dumps(reply).encode(), "application/json")
-        )
 
 
 class Gateway:
     def __init__(self, run: Run, relay: Relay | None) -> None:
         self.run, self.relay = run, relay
+        self._recordings: WeakValueDictionary[str, Recording] = WeakValueDictionary()
         self.app = Caller("app", "inputs", self.recording("app"))
         self.observers: list[Callable[[Caller, Json], None]] = []  # see each request of an agent
         self._callers = {self.app.token: self.app}
         self._calls: set[asyncio.Task[object]] = set()
+        # An agent's calls take turns, so that a retry gets the reply that is on its way and does not pay again.
+        self._places: dict[Path, asyncio.Semaphore] = defaultdict(asyncio.Semaphore)
+        self._places[self.app.recording.path] = asyncio.Semaphore(APP_CALLS_AT_ONCE)
 
     def recording(self, conversation: str) -> Recording:
-        return Recording(self.run.recordings / f"{conversation}.jsonl")
+        """One writer for each file: a call from a lost container may still be in flight."""
+        path = self.run.recordings / f"{conversation}.jsonl"
+        return self._recordings.get(conversation) or self._recordings.setdefault(conversation, Recording(path))
 
     @contextmanager
     def admit(self, caller: Caller) -> Iterator[None]:
@@ -95,31 +66,40 @@ class Gateway:
             return error_response(401, "This token is not valid now.")
         if request.method != "POST" or request.path_qs not in ("/v1/messages", "/v1/messages?beta=true"):
             return error_response(409, "The gateway serves only POST /v1/messages.")
-        try:
-            raw = await request.read()
-            demand = policy.demand(body := json.loads(raw), len(raw), list(self.run.settings.gateway.server_tools))
-        except (ValueError, RecursionError, policy.NotAllowed) as error:
-            caller.fault = Refusal("request", str(error))
-            return error_response(409, str(error))
-        kind = app_key(body) if caller is self.app else request.headers.get("x-claude-code-request-class", "main")[:20]
-        client = Client(request, asyncio.ensure_future(caller.hold(body)) if caller.hold and kind == "main" else None)
         if task := asyncio.current_task():
             self._calls.add(task)
             task.add_done_callback(self._calls.discard)
-        try:
+        client = Client(request)
+        async with self._places[caller.recording.path]:
             try:
-                await self.answer(caller, kind, client, body, demand)
-            finally:
-                if client.hold:
-                    await client.hold
-        except (Refusal, FarmError) as error:
-            caller.fault = error if isinstance(error, Refusal) else Refusal("farm", str(error))
-            caller.fault.__cause__ = error
-            if not client.response.prepared:
-                return error_response(caller.fault.status, str(error))
-            if request.transport:
-                request.transport.abort()
+                await self.take(caller, client)
+            except (Refusal, FarmError) as error:
+                caller.fault = error if isinstance(error, Refusal) else Refusal("farm", str(error))
+                caller.fault.__cause__ = error
+                if not client.response.prepared:
+                    return error_response(caller.fault.status, str(error))
+                client.hang_up()
         return client.response
+
+    async def take(self, caller: Caller, client: Client) -> None:
+        request = client.request
+        try:
+            raw = await request.read()
+            demand = policy.demand(body := json.loads(raw), len(raw), list(self.run.settings.gateway.server_tools))
+        except web.HTTPRequestEntityTooLarge as error:
+            raise Refusal("request", f"A request is over the limit of {MAX_REQUEST_BYTES >> 20} MB.", 413) from error
+        except (ValueError, RecursionError, policy.NotAllowed) as error:
+            raise Refusal("request", str(error)[:300]) from error
+        except ConnectionError:
+            return
+        kind = app_key(body) if caller is self.app else request.headers.get("x-claude-code-request-class", "main")[:20]
+        if caller.hold and kind == "main":
+            client.hold = asyncio.ensure_future(caller.hold(body))
+        try:
+            await self.answer(caller, kind, client, body, demand)
+        finally:
+            if client.hold:
+                await client.hold
 
     async def answer(self, caller: Caller, kind: str, client: Client, body: Json, demand: policy.Demand) -> None:
         step, streaming = caller.step, bool(body.get("stream"))
@@ -139,17 +119,26 @@ class Gateway:
                     Replayed(step=step, recorded_usd=exchange.usd, tokens=prices.tokens(exchange.reply["usage"]))
                 )
         elif self.relay:
-            reply, usd = await self.relay.call(caller, client.request, body, demand, client.write)
             turn = caller.turn + 1 if caller.turn >= caller.recording.turns(step) else caller.turn
+            try:
+                reply, usd = await self.relay.call(caller, client, body, demand)
+            except BrokenReply as broken:
+                if broken.whole_part and client.served and caller is not self.app:
+                    caller.recording.add(Exchange(step, kind, broken.usd, broken.whole_part), body)
+                    self.count_turn(caller, kind, broken.whole_part, turn)
+                raise
             caller.recording.add(exchange := Exchange(step, kind, usd, reply), body)
             if not client.response.prepared:
                 await client.write_whole(reply, streaming)
         else:
             raise Refusal("unrecorded", "The recording has no reply to this request.")
-        if client.present and caller is not self.app:
-            caller.turn, caller.fault = turn, None
-            caller.context_tokens = sum(prices.tokens(exchange.reply["usage"]).model_dump().values())
-            self.report(caller, kind, exchange.reply)
+        if client.served and caller is not self.app:
+            self.count_turn(caller, kind, exchange.reply, turn)
+
+    def count_turn(self, caller: Caller, kind: str, reply: Json, turn: int) -> None:
+        caller.turn, caller.fault = turn, None
+        caller.context_tokens = sum(prices.tokens(reply["usage"]).model_dump().values())
+        self.report(caller, kind, reply)
 
     def report(self, caller: Caller, kind: str, reply: Json) -> None:
         if kind == "compaction":

@@ -11,6 +11,7 @@ from dataclasses import dataclass, field
 from urllib.parse import urlsplit
 
 import aiohttp
+import certifi
 
 from farm.errors import BadInput, FarmError
 
@@ -23,6 +24,13 @@ def proxy_for(host: str, scheme: str = "https") -> str | None:
         if host == "localhost" or ipaddress.ip_address(host).is_loopback:
             return None
     return None if urllib.request.proxy_bypass(host) else urllib.request.getproxies().get(scheme)
+
+
+def trusted() -> ssl.SSLContext:
+    """SSL_CERT_FILE adds to the public authorities, where OpenSSL alone would let it replace them."""
+    context = ssl.create_default_context()
+    context.load_verify_locations(certifi.where())
+    return context
 
 
 @dataclass(frozen=True)
@@ -45,7 +53,7 @@ class Upstream:
 
     def session(self, silence_seconds: float) -> aiohttp.ClientSession:
         # Loading the certificates takes a moment, and only https needs them.
-        tls = ssl.create_default_context() if self.url.startswith("https") else True
+        tls = trusted() if self.url.startswith("https") else True
         timeout = aiohttp.ClientTimeout(sock_connect=30, sock_read=silence_seconds)
         return aiohttp.ClientSession(timeout=timeout, connector=aiohttp.TCPConnector(ssl=tls))
 
@@ -72,10 +80,20 @@ class Upstream:
     async def complaint(self, response: aiohttp.ClientResponse) -> str:
         """An error's message. Some gateways quote the key in it."""
         text = ""
-        with suppress(aiohttp.ClientError, ValueError, LookupError, TypeError):
+        with suppress(aiohttp.ClientError, TimeoutError, ValueError, LookupError, TypeError):
             text = await response.text(errors="replace")
             text = str(json.loads(text)["error"]["message"])
+        return self.without_key(text)
+
+    def without_key(self, text: str) -> str:
         return text.replace(self.key, "[the key]")[:1000]
+
+    def describe(self, error: Exception) -> str:
+        """Never its repr, which holds the request's headers, nor its address, which may hold a proxy's password."""
+        if isinstance(error, aiohttp.ClientHttpProxyError):
+            return f"the proxy answered {error.status}"
+        text = error.message if isinstance(error, aiohttp.ClientResponseError) else str(error)
+        return self.without_key(text or "no answer")
 
     def rejected_key(self, complaint: str) -> str:
         return f"{self.url} rejected the key in {self.source}: {complaint}"
@@ -90,7 +108,9 @@ class Upstream:
                         complaint = await self.complaint(response)
                 except (aiohttp.ClientError, TimeoutError) as error:
                     hint = "Check the network, and ANTHROPIC_BASE_URL if you set it."
-                    raise FarmError(f"{self.url} cannot be reached: {error or 'no answer'}", hint) from error
+                    if isinstance(error, aiohttp.ClientConnectorCertificateError):
+                        hint = "If your company has its own certificate authority, set SSL_CERT_FILE to its PEM file."
+                    raise FarmError(f"{self.url} cannot be reached: {self.describe(error)}", hint) from error
                 if response.status == 401:
                     raise BadInput(self.rejected_key(complaint), f"Set {self.source} to a valid key.")
                 if response.status in (403, 404) and model in complaint:

@@ -4,7 +4,7 @@ import json
 import threading
 import time
 from collections import defaultdict, deque
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 
 KEY = "sk-made-up-0123456789abcdef"
@@ -27,6 +27,7 @@ class Reply:
     usage: dict = field(default_factory=lambda: USAGE)
     delay: float = 0
     then: str = ""  # "cut" or "stall": only the stream's opening is sent
+    sent_events: int = 2  # how much of it that is
 
     def __add__(self, other):
         return Reply(self.blocks + other.blocks)
@@ -41,6 +42,13 @@ class Error:
     message: str = "scripted error"
     headers: dict = field(default_factory=dict)
     forever: bool = False
+
+
+class Raw:
+    """A response byte for byte, from its status line on. A part that is a function is called there, and not sent."""
+
+    def __init__(self, *parts):
+        self.parts = parts
 
 
 def say(text="Done."):
@@ -87,6 +95,7 @@ class Request:
     role: str
     headers: dict
     body: dict
+    path: str = ""
 
     @property
     def new(self):
@@ -129,10 +138,10 @@ def as_events(message):
 class Model:
     """Scripts are by role: planner, contract, generator, evaluator, compaction and app.
 
-    An entry is a Reply, an Error, or a function from the Request to either.
+    An entry is a Reply, an Error, a Raw, or a function from the Request to one of them.
     """
 
-    def __init__(self):
+    def __init__(self, tls=None):
         self.scripts = defaultdict(deque)
         self.requests = []
         self.unscripted = []
@@ -142,6 +151,8 @@ class Model:
         self._answered = {}
         self._lock = threading.Lock()
         self.server = ThreadingHTTPServer(("127.0.0.1", 0), type("Handler", (Handler,), {"model": self}))
+        if tls:
+            self.server.socket = tls.wrap_socket(self.server.socket, server_side=True)
         self.server.handle_error = lambda *_: None  # clients hang up
         self.url = f"http://127.0.0.1:{self.server.server_port}"
         threading.Thread(target=self.server.serve_forever, args=(0.02,), daemon=True).start()
@@ -174,7 +185,7 @@ class Model:
                 b | {"id": f"toolu_{number:04}_{i}"} if b["type"] == "tool_use" else b
                 for i, b in enumerate(entry.blocks)
             ]
-            entry = Reply(numbered, entry.usage, entry.delay, entry.then)
+            entry = replace(entry, blocks=numbered)
             if not entry.then and request.role != "app":
                 self._answered[request.place] = entry
         return entry
@@ -212,7 +223,11 @@ class Handler(BaseHTTPRequestHandler):
         system = text_of(body.get("system", ""))
         role = next((role for opening, role in ROLES.items() if opening in system), "app")
         role = "compaction" if self.headers.get("x-claude-code-request-class") == "compaction" else role
-        entry = self.model.next_entry(Request(role, dict(self.headers), body))
+        entry = self.model.next_entry(Request(role, dict(self.headers), body, self.path))
+        if isinstance(entry, Raw):
+            for part in entry.parts:
+                part() if callable(part) else self.wfile.write(part)
+            return None
         return self.fail(entry) if isinstance(entry, Error) else self.reply(entry, body)
 
     def reply(self, entry, body):
@@ -228,7 +243,7 @@ class Handler(BaseHTTPRequestHandler):
         if not body.get("stream"):
             return self.respond(200, "application/json", json.dumps(message).encode())
         self.respond(200, "text/event-stream")
-        for event in list(as_events(message))[: 2 if entry.then else None]:
+        for event in list(as_events(message))[: entry.sent_events if entry.then else None]:
             self.wfile.write(f"event: {event['type']}\ndata: {json.dumps(event)}\n\n".encode())
         if entry.then == "stall":
             self.model.closed.wait(60)
