@@ -10,6 +10,7 @@ PACKAGE = Path(__file__).parent
 ROOT = PACKAGE if (PACKAGE / "images").is_dir() else PACKAGE.parent
 IMAGES = ROOT / "images"
 SCAFFOLD = ROOT / "templates" / "app"
+FRONTEND_ALONE = ROOT / "templates" / "frontend"  # what differs from the scaffold
 SANDBOX_CODE = Path(protocol.__file__).parent
 DEMOS = PACKAGE / "demos"
 
@@ -36,6 +37,14 @@ def read_folder(root: Path, prefix: str = "") -> Files:
         for path in (Path(folder, name) for name in sorted(names) if name not in (".env", ".git", ".DS_Store")):
             files[prefix + path.relative_to(root).as_posix()] = File.read(path)
     return files
+
+
+def scaffold(backend: bool) -> Files:
+    files = read_folder(SCAFFOLD)
+    if backend:
+        return files
+    shared = {path: file for path, file in files.items() if path.startswith(("frontend/", ".gitignore"))}
+    return {path: file for path, file in shared.items() if "/api/" not in path} | read_folder(FRONTEND_ALONE)
 
 
 def as_tar(files: Files) -> bytes:

@@ -17,8 +17,14 @@ class BadInput(FarmError):
     exit_code = 2
 
 
-class BudgetSpent(FarmError):
+class Stopped(FarmError):
+    """The run waits for its user."""
+
     exit_code = 3
+
+
+class BudgetSpent(Stopped):
+    """Of money or of time. What was built until then is still judged."""
 
 
 class ContainerLost(FarmError):

@@ -93,6 +93,9 @@ class Site:
             )
             self.proxy.allow([*registries.decode().split(), *mirrors.values()])
             box.environment |= mirrors
+            if workspace and (replay := self.run.brief.replay) and replay.packages_before:
+                date = f"{replay.packages_before:%Y-%m-%dT%H:%M:%SZ}"
+                box.environment |= {"npm_config_before": date, "UV_EXCLUDE_NEWER": date}
             yield box
 
     @asynccontextmanager

@@ -38,13 +38,6 @@ RUN echo 'agent::1000:1000::/home/agent:/bin/sh' >> /etc/passwd && echo 'agent:x
  && git config --system init.defaultBranch main
 
 
-FROM common AS evaluator
-COPY images/sshd_config /opt/farm/
-COPY images/bin/checks /usr/local/bin/
-COPY sandbox /opt/farm/code/sandbox
-RUN chmod 755 /usr/local/bin/checks && /opt/farm/venv/bin/python -m compileall -q /opt/farm/code
-
-
 FROM common AS sandbox
 ARG DEBIAN_FRONTEND=noninteractive
 ARG PIP_INDEX_URL
@@ -79,7 +72,17 @@ RUN cd /app && UV_COMPILE_BYTECODE=1 UV_NO_CACHE=1 make install && rm -rf ~/.npm
     | xargs -0 sh -c 'cp --parents "$@" ~/preinstalled && rm "$@"' sh
 
 USER root
+RUN cd /tmp && tar -xzOf "$(npm pack --silent axe-core@4.14.1)" package/axe.min.js > /opt/farm/axe.min.js \
+ && rm -rf /root/.npm /tmp/*.tgz
 COPY images/sshd_config /opt/farm/
 COPY images/bin/app /usr/local/bin/
 COPY sandbox /opt/farm/code/sandbox
 RUN chmod 755 /usr/local/bin/app && /opt/farm/venv/bin/python -m compileall -q /opt/farm/code
+
+
+FROM common AS evaluator
+COPY --from=sandbox /opt/farm/axe.min.js /opt/farm/
+COPY images/sshd_config /opt/farm/
+COPY images/bin/checks /usr/local/bin/
+COPY sandbox /opt/farm/code/sandbox
+RUN chmod 755 /usr/local/bin/checks && /opt/farm/venv/bin/python -m compileall -q /opt/farm/code

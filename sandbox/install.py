@@ -8,11 +8,15 @@ from sandbox.harness.processes import StepFailed, run_step
 from sandbox.protocol import APP, HOME, Startup, send
 
 PREINSTALLED = Path(HOME, "preinstalled")
+FRONTEND_ALONE = "npm ci --prefix frontend --include=dev"
 
 
 def install(manifest: Manifest) -> None:
     root = Path(APP)
     sources = [path.relative_to(PREINSTALLED) for path in PREINSTALLED.rglob("*") if path.is_file()]
+    if manifest.install == FRONTEND_ALONE:
+        sources = [name for name in sources if name.parts[0] == "frontend"]
+    on_scaffold = manifest.install in ("make install", FRONTEND_ALONE)
     differing = {
         name
         for name in sources
@@ -20,9 +24,9 @@ def install(manifest: Manifest) -> None:
     }
     # An app that does not use the scaffold's lockfiles must not find the scaffold's packages.
     for lockfile, packages in (("frontend/package-lock.json", "node_modules"), ("backend/requirements.txt", ".venv")):
-        if not (root / lockfile).exists() or manifest.install != "make install":
+        if not (root / lockfile).exists() or not on_scaffold:
             shutil.rmtree((root / lockfile).with_name(packages), ignore_errors=True)
-    if differing or manifest.install != "make install":
+    if differing or not on_scaffold:
         run_step("install", manifest.install, root)
 
 

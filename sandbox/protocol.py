@@ -95,6 +95,11 @@ class AppMap:
 
 
 @dataclass(frozen=True)
+class Survey:
+    audit: list[str]
+
+
+@dataclass(frozen=True)
 class CheckJob:
     lanes: int = 1
     only: list[str] = field(default_factory=list)  # parts of names; all checks when empty

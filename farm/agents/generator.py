@@ -1,144 +1,159 @@
-"""The generator builds and repairs the app in one continuing conversation, with checkpoints as it goes."""
+"""The generator does one task a step, in a conversation that goes on from step to step, with checkpoints as it goes."""
 
 import asyncio
 from contextlib import suppress
 
+from pydantic import ValidationError
+
+from farm.agents import allowance
 from farm.agents.conversation import CARRY_ON, Conversation, HistoryRejected, new_session
-from farm.agents.prompting import file_tree, render
+from farm.agents.prompting import answer_schema, describe_app, render
 from farm.agents.workspace import Workspace
-from farm.assets import read_folder
 from farm.containers.box import Box
 from farm.errors import BudgetSpent, FarmError
 from farm.gateway.caller import Caller
 from farm.gateway.messages import Json, latest_results
-from farm.runs.results import Built, Contract, Spec, Verdict
-from farm.runs.run import Run
+from farm.runs.results import Built, Decision
 from sandbox.protocol import CHECKS
 
 TOOLS = ["Bash", "Read", "Write", "Edit"]
-FIRST_BUILD_SHARE = 0.6
 NEW_CONVERSATIONS = 2
-
-
-def held_back(run: Run) -> float:
-    """What the generator may not spend, so that whatever it builds can still be judged."""
-    budget = run.state.budget
-    return 0 if run.settings.evaluation == "off" else min(max(budget / 10, 5), budget / 2)
+RESET_AT = 0.6  # of the compaction window, which leaves room to finish and write notes before the CLI compacts
 
 
 class Generator:
-    """The generator's work in one step: the first build, or a repair after `verdict`."""
-
     def __init__(
-        self, workspace: Workspace, step: str, spec: Spec | None, contract: Contract, verdict: Verdict | None
+        self,
+        workspace: Workspace,
+        step: str,
+        task: str,
+        *,
+        fresh: bool = False,  # in a new conversation
+        first_build: bool = False,
+        must_change: bool = False,
+        decides: bool = False,  # whether to refine or to pivot
     ) -> None:
-        self.workspace, self.site, self.run = workspace, workspace.site, workspace.run
-        self.step, self.spec, self.contract, self.verdict = step, spec, contract, verdict
+        self.workspace, self.site, self.run, self.step, self.task = workspace, workspace.site, workspace.run, step, task
+        self.fresh, self.first_build, self.must_change, self.decides = fresh, first_build, must_change, decides
         self.start = next(c for c in reversed(self.run.state.checkpoints) if c.step != step)
-        self.caller = Caller(
-            "generator", step, self.site.gateway.recording("generator"), held_back(self.run), hold=self._hold
-        )
+        recording = self.site.gateway.recording("generator")
+        self.caller = Caller("generator", step, recording, allowance.held_back(self.run), hold=self._hold)
         self.conversation: Conversation | None = None
-        self.warned = False
+        self.decision: Decision | None = None
+        self.told: set[str] = set()
+        self.opened_at = 0
 
-    async def build(self) -> Built:
-        latest = self.workspace.latest
-        if latest.step == self.step and latest.closing:
-            return self._built()
-        box = await self.workspace.serve()
-        if judged := [verdict for verdict in self.run.state.verdicts if verdict.checks]:
-            await box.put(CHECKS, read_folder(self.run.evidence(judged[-1].step) / "checks"), replace=True)
+    async def work(self) -> Built:
         try:
+            allowance.require_time(self.run, allowance.time_held_back(self.run))
+            box = await self.workspace.serve()
+            judged = next((verdict for verdict in reversed(self.run.state.verdicts) if verdict.checks), None)
+            await box.put(CHECKS, self.run.checks(judged), replace=True)
             await self._work(box)
         except (FarmError, asyncio.CancelledError) as error:
             with suppress(FarmError):
                 await self._save()
-            if isinstance(error, BudgetSpent) and self._built().changed:
+            if isinstance(error, BudgetSpent) and self._has_changed():
                 return self._built(cut_short=True)
             raise
         return self._built()
 
     async def _work(self, box: Box) -> None:
         latest = self.workspace.latest
-        self.caller.turn = latest.turn if latest.step == self.step else 0
-        self._converse(box, latest.session)
-        await self._ask(box, CARRY_ON if self.caller.turn else self._task(opening=not latest.session))
+        if latest.step == self.step and latest.closing:
+            return
+        is_resumed = latest.step == self.step
+        session = "" if self.fresh and not is_resumed else latest.session
+        if session and not any(session in path for path in self.run.objects.listing(latest.commit, "conversation")):
+            self.run.notice("handoff", "The generator's conversation is lost. A new one goes on from a handoff.")
+            session = ""
+        self.caller.turn = latest.turn if is_resumed else 0
+        self._converse(box, session)
+        knows_the_job = session and latest.turn and not latest.is_inherited
+        await self._ask(box, self._opening() if not knows_the_job else CARRY_ON if is_resumed else self.task)
+        await self._reset_while_full(box)
         await self._save(closing=True)
-        if not self._built().changed:
+        if self.must_change and not self._has_changed():
             await self._ask(box, render("no-change", self.run))
             await self._save(closing=True)
+
+    async def _reset_while_full(self, box: Box) -> None:
+        tree = ""
+        while self._is_full():
+            await self._hand_over(box, "The generator's context is full.")
+            if tree == (tree := self.workspace.latest.tree):
+                return  # a whole context changed nothing, and so would the next
+            await self._ask(box, self._opening())
 
     async def _ask(self, box: Box, prompt: str) -> None:
         for remaining in range(NEW_CONVERSATIONS, -1, -1):
             assert self.conversation
             try:
-                await self.conversation.ask(prompt)
-                return
+                outcome = await self.conversation.ask(prompt)
             except HistoryRejected as error:
                 if not remaining:
                     raise
-                self.run.notice("handoff", f"{error} A new conversation goes on from a handoff.")
-                await self._save()
-                self._converse(box, "")
-                prompt = self._task(opening=True)
+                await self._hand_over(box, str(error))
+                prompt = self._opening()
+            else:
+                with suppress(ValidationError):
+                    self.decision = Decision.model_validate(outcome.answer)
+                return
+
+    async def _hand_over(self, box: Box, why: str) -> None:
+        self.run.notice("handoff", f"{why} A new conversation goes on from a handoff.")
+        await self.workspace.checkpoint(self.step, "", self.caller.turn)
+        self._converse(box, "")
 
     def _converse(self, box: Box, session: str) -> None:
-        system = render("generator", self.run)
+        self.caller.context_tokens, self.told, self.opened_at = 0, set(), self.caller.turn
         self.conversation = Conversation(
             self.site,
             box,
             self.caller,
-            system,
+            render("generator", self.run),
             TOOLS,
             "dev",
+            answer_schema(Decision) if self.decides else None,
             session=session or new_session(),
             has_history=bool(session),
         )
 
-    def _task(self, opening: bool) -> str:
-        parts = []
-        if opening:
-            checkpoints = self.run.state.checkpoints
-            guide = self.run.objects.read(checkpoints[-1].tree, "AGENTS.md").get("AGENTS.md")
-            parts.append(
-                render(
-                    "build",
-                    self.run,
-                    spec=self.spec,
-                    criteria=self.contract.criteria,
-                    guide=guide.content.decode(errors="replace")[:20_000] if guide else "",
-                    files=file_tree(list(self.run.objects.listing(checkpoints[-1].tree))),
-                    begun=any(checkpoint.turn for checkpoint in checkpoints),
-                    commits=[c.message.splitlines()[0] for c in checkpoints if c.message.strip()][-60:],
-                )
-            )
-        if self.verdict:
-            builds = [result for result in self.run.state.results.values() if isinstance(result, Built)]
-            parts.append(
-                render("repair", self.run, verdict=self.verdict, cut_short=bool(builds) and builds[-1].cut_short)
-            )
-        return "\n\n".join(parts)
+    def _opening(self) -> str:
+        return f"{render('opening', self.run, app=describe_app(self.run))}\n\n{self.task}"
+
+    def _is_full(self) -> bool:
+        settings = self.run.settings
+        return settings.context == "reset" and self.caller.context_tokens >= settings.compact_window * RESET_AT
+
+    def _tell_once(self, prompt: str, notice: str) -> None:
+        if prompt not in self.told and self.conversation:
+            self.told.add(prompt)
+            self.conversation.tell(render(prompt, self.run))
+            self.run.notice(prompt, notice)
 
     async def _hold(self, request: Json) -> None:
         """The agent is waiting for the model, with every tool finished: the one moment when nothing is writing."""
-        state, turn = self.run.state, self.caller.turn
-        ceiling = state.budget - self.caller.held_back
-        wrap_up_at = ceiling * 0.85 if self.verdict else min(ceiling * 0.85, state.budget * FIRST_BUILD_SHARE)
-        if state.committed_usd >= wrap_up_at and not self.warned and self.conversation:
-            self.warned = True
-            self.conversation.tell(render("wrap-up", self.run))
-            self.run.notice("wrap-up", "The generator is told to wrap up, to keep within the budget.")
+        turn = self.caller.turn
+        if allowance.should_wrap_up(self.run, self.first_build):
+            self._tell_once("wrap-up", "The generator is told to wrap up, to keep within the run's limits.")
+        elif self._is_full():
+            self._tell_once("hand-over", "The generator is told to write its handoff notes.")
         if awaited := [str(result.get("tool_use_id")) for result in latest_results(request)]:
             try:
-                if await self.workspace.is_due() and self.conversation:
+                if await self.workspace.is_due(self.step, turn) and self.conversation:
                     await self.workspace.checkpoint(self.step, self.conversation.session, turn, awaited=awaited)
             except FarmError as error:
                 self.run.notice("checkpoint", f"A checkpoint failed, and the next turn will try again: {error}")
+        allowance.require_time(self.run, allowance.time_held_back(self.run))
 
     async def _save(self, closing: bool = False) -> None:
-        if self.conversation and self.conversation.has_history | bool(self.caller.turn):
+        if self.conversation and (self.conversation.has_history or self.caller.turn > self.opened_at):
             await self.workspace.checkpoint(self.step, self.conversation.session, self.caller.turn, closing)
 
+    def _has_changed(self) -> bool:
+        return self.workspace.latest.tree != self.start.tree
+
     def _built(self, cut_short: bool = False) -> Built:
-        latest = self.workspace.latest
-        return Built(checkpoint=latest.number, changed=latest.tree != self.start.tree, cut_short=cut_short)
+        number = self.workspace.latest.number
+        return Built(checkpoint=number, changed=self._has_changed(), cut_short=cut_short, decision=self.decision)

@@ -58,7 +58,9 @@ class Workspace:
         self._box, self._serving = None, False
         await self._stack.aclose()
 
-    async def is_due(self) -> bool:
+    async def is_due(self, step: str, turn: int) -> bool:
+        if (replay := self.run.brief.replay) and replay.turns is not None:
+            return turn in replay.turns.get(step, [])
         return time.monotonic() - self._saved_at >= INTERVAL_S or await self._agents_head() != self._head
 
     async def checkpoint(

@@ -1,5 +1,6 @@
 """Commands that make a run."""
 
+import json as jsonlib
 from pathlib import Path
 from typing import Annotated
 
@@ -14,6 +15,7 @@ commands = typer.Typer()
 def build(
     prompt: options.Prompt = None,
     file: options.PromptFile = None,
+    spec: options.Spec = None,
     recipe: options.Recipe = None,
     model: options.Model = None,
     budget: options.Budget = None,
@@ -21,28 +23,38 @@ def build(
     criteria: options.Criteria = None,
     name: options.Name = None,
     out: options.Out = None,
+    detach: options.Detach = False,
     set: options.Set = None,
+    dry_run: options.DryRun = False,
     json: options.Json = False,
 ) -> None:
     """Build an app from a prompt, and judge it."""
-    from farm.cli import briefs, launch
     from farm.settings.load import load
 
     settings = load(set or [], {"recipe": recipe, "model": model, "budget": budget})
-    text = briefs.read_prompt(prompt, file, required=True)
-    launch.start(*briefs.for_build(text, settings, add or [], criteria, name, out), as_json=json)
+    if dry_run:
+        from farm.cli.views import print_settings
+
+        print_settings(settings, json)
+        return
+    from farm.cli import briefs
+    from farm.cli.launch import Launch
+
+    request = briefs.Request(briefs.read_prompt(prompt, file, not spec), spec, add or [], criteria, name, out)
+    Launch(json, detach).submit(name, lambda: briefs.for_build(request, settings))
 
 
 @commands.command()
 def demo(
-    recipe: Annotated[str, typer.Option(metavar="NAME", help="Which bundled build to replay.")] = "app",
+    recipe: Annotated[str, typer.Option(metavar="NAME", help="Which bundled build to replay: app or design.")] = "app",
     out: options.Out = None,
     json: options.Json = False,
 ) -> None:
     """Replay a bundled build through real containers. Needs no key, and costs nothing."""
-    from farm.cli import briefs, launch
+    from farm.cli import briefs
+    from farm.cli.launch import Launch
 
-    launch.start(*briefs.for_demo(recipe, out), as_json=json)
+    Launch(json).submit(None, lambda: briefs.for_demo(recipe, out))
 
 
 @commands.command("eval")
@@ -54,14 +66,67 @@ def evaluate(
     model: options.Model = None,
     budget: options.Budget = None,
     name: options.Name = None,
+    detach: options.Detach = False,
     set: options.Set = None,
     json: options.Json = False,
 ) -> None:
     """Judge an existing app against a criteria file, or against criteria derived from a prompt."""
-    from farm.cli import briefs, launch
+    from farm.cli import briefs
+    from farm.cli.launch import Launch
+    from farm.settings.criteria import read_criteria
     from farm.settings.load import load
 
-    settings = load(set or [], {"model": model, "budget": budget, "evaluation": "end"})
+    wanted = read_criteria(criteria)
+    settings = load(set or [], {"model": model, "budget": budget, "evaluation": "end", "checks": bool(wanted) or None})
     text = briefs.read_prompt(prompt, file, required=False)
     source = Path(target) if Path(target).is_dir() else target
-    launch.start(*briefs.for_eval(source, text, settings, criteria, name), as_json=json)
+    Launch(json, detach).submit(name, lambda: briefs.for_eval(source, text, settings, wanted, name))
+
+
+@commands.command()
+def fork(
+    run: options.CheckpointName,
+    prompt: Annotated[str | None, typer.Argument(metavar="[PROMPT]", help="What to add or change.")] = None,
+    file: options.PromptFile = None,
+    spec: options.Spec = None,
+    recipe: Annotated[str | None, typer.Option(metavar="NAME", help="A recipe's name, or a TOML file.")] = None,
+    model: Annotated[str | None, typer.Option(metavar="ID", help="A model id or alias.")] = None,
+    budget: Annotated[float | None, typer.Option(metavar="USD", help="The most that the fork may cost.")] = None,
+    add: options.Add = None,
+    criteria: options.Criteria = None,
+    name: options.Name = None,
+    out: options.Out = None,
+    detach: options.Detach = False,
+    set: options.Set = None,
+    dry_run: options.DryRun = False,
+    json: options.Json = False,
+) -> None:
+    """Start a new run from a checkpoint, with a follow-up request or other settings. The rest is the parent's."""
+    from farm.cli import briefs
+    from farm.cli.launch import Launch
+    from farm.cli.views import print_settings
+
+    request = briefs.Request(briefs.read_prompt(prompt, file, False), spec, add or [], criteria, name, out)
+    flags = {"recipe": recipe, "model": model, "budget": budget}
+    if dry_run:
+        print_settings(briefs.for_fork(request, run, set or [], flags).brief.settings, json)
+        return
+    Launch(json, detach).submit(name, lambda: briefs.for_fork(request, run, set or [], flags))
+
+
+@commands.command()
+def replay(run: options.RunName, name: options.Name = None, json: options.Json = False) -> None:
+    """Execute a run's recorded replies again in fresh containers, with no key. Exits 1 if a verdict differs."""
+    from farm.cli import briefs, launch, replaying, views
+    from farm.cli.progress import emit, say
+    from farm.runs.run import Run
+
+    original = Run.find(run)
+    replayed = launch.Launch(json).start(briefs.for_replay(original, name))
+    found = replaying.differences(original, replayed)
+    say(f"{views.ending(replayed)}\n\n{replaying.as_text(found)}")
+    if json:
+        emit(jsonlib.dumps(replayed.details() | {"differences": found}))
+    code = launch.exit_code(replayed)
+    has_run_its_course = code < 2 or any(notice.topic == "recording-ends" for notice in replayed.state.notices)
+    raise typer.Exit(int(bool(found["verdicts"])) if has_run_its_course else code)

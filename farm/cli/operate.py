@@ -11,7 +11,7 @@ commands = typer.Typer()
 
 
 @commands.command()
-def rm(runs: Annotated[list[str], typer.Argument(metavar="RUN...")], json: options.Json = False) -> None:
+def rm(runs: options.RunNames, json: options.Json = False) -> None:
     """Delete runs, and any containers that they left."""
     from farm.cli.upkeep import remove
     from farm.runs import home

@@ -5,7 +5,23 @@ from typing import Annotated
 
 from typer import Argument, Option
 
-RunName = Annotated[str, Argument(metavar="RUN", help="A run's name, its id, or a unique prefix of either.")]
+
+def known_runs(incomplete: str) -> list[str]:
+    from farm.runs import home
+
+    names = (name for folder in home.folders() for name in (home.name_of(folder), folder.name))
+    return [name for name in names if name and name.startswith(incomplete)]
+
+
+RUN_HELP = "A run's name, its id, or a unique prefix of either."
+RunName = Annotated[str, Argument(metavar="RUN", help=RUN_HELP, autocompletion=known_runs)]
+RunNames = Annotated[list[str], Argument(metavar="RUN...", help=RUN_HELP, autocompletion=known_runs)]
+CheckpointName = Annotated[
+    str, Argument(metavar="RUN[@N]", help="Checkpoint N of a run. Default: its result.", autocompletion=known_runs)
+]
+Detach = Annotated[bool, Option("--detach", help="Go on in the background, and print the run's id.")]
+DryRun = Annotated[bool, Option("--dry-run", help="Print the resolved settings, and start nothing.")]
+Spec = Annotated[Path | None, Option(metavar="FILE", help="A finished spec, in place of the planner's.")]
 Json = Annotated[bool, Option("--json", help="Print JSON.")]
 Prompt = Annotated[str | None, Argument(metavar="[PROMPT]", help="What the app should be.", show_default=False)]
 PromptFile = Annotated[

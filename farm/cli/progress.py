@@ -6,7 +6,7 @@ from collections.abc import Callable, Iterator
 from contextlib import contextmanager, suppress
 
 from farm.runs import events
-from farm.runs.results import Built, Contract, Result, Spec, Verdict
+from farm.runs.results import Built, Contract, Proof, Result, Review, Slices, Spec, Verdict
 from farm.runs.run import Run
 from farm.text import duration, one_line, printable
 
@@ -16,6 +16,12 @@ def say(text: str) -> None:
         print(printable(text), file=sys.stderr, flush=True)
 
 
+def emit(text: str) -> None:
+    """A line of data. A reader that has left does not end the run."""
+    with suppress(BrokenPipeError):
+        print(text, flush=True)
+
+
 def describe_result(result: Result) -> str:
     match result:
         case Spec():
@@ -23,8 +29,14 @@ def describe_result(result: Result) -> str:
         case Contract():
             return f"{len(result.criteria)} criteria, {sum(c.must for c in result.criteria)} of them `must`"
         case Built():
-            return ("cut short by the budget" if result.cut_short else "done") if result.changed else "changed nothing"
-        case Verdict():
+            if result.decision:
+                return f"{result.decision.choice}: {one_line(result.decision.reason, 200)}"
+            return ("cut short by a limit" if result.cut_short else "done") if result.changed else "changed nothing"
+        case Slices():
+            return one_line("; ".join(entry.title for entry in result.slices), 400)
+        case Review():
+            return "agreed" if result.agreed else one_line(f"not agreed: {' '.join(result.objections)}", 200)
+        case Verdict() | Proof():
             return result.reason
 
 
@@ -43,6 +55,10 @@ def describe(event: events.Event) -> str:
             return f"  checkpoint {event.number}  {one_line(event.message.partition(chr(10))[0])}".rstrip()
         case events.Notice():
             return f"  ! {one_line(event.text, 400)}"
+        case events.Steered():
+            return f"  the {event.role} was told: {one_line(event.text, 400)}"
+        case events.Slept():
+            return f"  the machine slept for {duration(event.seconds)}"
         case events.Ended():
             return f"{event.status}: {event.reason}"
     return ""
@@ -53,7 +69,7 @@ def log_line(event: events.Event) -> str:
 
 
 def spend(run: Run) -> str:
-    return "replay, no spend" if run.brief.replay_of else f"${run.state.cost_usd:.2f} of ${run.state.budget:g}"
+    return "replay, no spend" if run.brief.replay else f"${run.state.cost_usd:.2f} of ${run.state.budget:g}"
 
 
 @contextmanager

@@ -12,8 +12,7 @@ from farm.containers import engine, images
 from farm.errors import FarmError
 from farm.gateway.upstream import Upstream
 from farm.runs.git import git
-from farm.runs.home import home
-from farm.runs.run import owning
+from farm.runs.home import home, take
 from farm.settings.load import config_file, load
 from farm.site import labels
 
@@ -31,7 +30,7 @@ class Remark(FarmError):
 
 
 def remove(folder: Path) -> None:
-    with owning(folder):
+    with take(folder):
         try:
             with engine.client() as api:
                 engine.remove_all(api, labels(folder.name))

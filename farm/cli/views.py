@@ -1,30 +1,40 @@
 """A run as text and as JSON."""
 
+import json
 import textwrap
+from collections.abc import Iterator
 from typing import Any
 
 from farm.cli.table import table
 from farm.runs.results import Verdict
 from farm.runs.run import Run
 from farm.runs.state import Phase
+from farm.settings.model import Settings
 from farm.text import duration, one_line, printable
 
 SUMMED = ("seconds", "cost_usd", "recorded_usd", "calls", "input_tokens", "output_tokens")
 
 
-def as_json(run: Run) -> dict[str, Any]:
-    summary, best = run.summary(), run.state.best
-    return summary | {
-        "prompt": run.brief.prompt,
-        "folder": str(run.folder),
-        "out": run.brief.out,
-        "verdict": best.model_dump(mode="json") if best else None,
-        "notices": [{"topic": notice.topic, "text": notice.text} for notice in run.state.notices],
-    }
+def print_settings(settings: Settings, as_json: bool) -> None:
+    """As lines that a farm.toml or a recipe could hold."""
+
+    def lines(table: dict[str, Any], prefix: str) -> Iterator[str]:
+        for key, value in table.items():
+            name = prefix + (key if key.isidentifier() else json.dumps(key))
+            if isinstance(value, dict):
+                yield from lines(value, f"{name}.")
+            else:
+                yield f"# {name} is not set" if value is None else f"{name} = {json.dumps(value, ensure_ascii=False)}"
+
+    from farm.agents.prompting import validate_prompts  # slow to import, and `show` has no use for it
+
+    validate_prompts(settings.prompts)
+    resolved = settings.model_dump(mode="json")
+    print(json.dumps(resolved) if as_json else "\n".join(lines(resolved, "")))
 
 
 def phases(run: Run) -> str:
-    listed, replay = list(run.state.phases.values()), bool(run.brief.replay_of)
+    listed, replay = list(run.state.phases.values()), bool(run.brief.replay)
     total = Phase("total", "", *(sum(getattr(phase, field) for phase in listed) for field in SUMMED))
     rows: list[list[object]] = [
         ["PHASE", "ROLE", "TIME", "CALLS", "TOKENS IN", "OUT", "COST", *["AS RECORDED"] * replay]
@@ -69,13 +79,16 @@ def verdict_text(verdict: Verdict, everything: bool) -> str:
 
 def ending(run: Run, everything: bool = False) -> str:
     summary, best = run.summary(), run.state.best
-    refusals = [notice.text for notice in run.state.notices if notice.topic in ("refused", "left-out")]
+    refusals = [
+        notice.text for notice in run.state.notices if notice.topic in ("refused", "left-out", "unread", "delivered")
+    ]
+    retired = [one_line(f"{entry.id} retired: {entry.text} ({entry.reason})", 300) for entry in run.state.retired]
     reason = summary["reason"] or summary["phase"] or ""
     status = f"{run.brief.name or run.id} {summary['status']}: {reason}\n{summary['hint']}"
     parts = [
         phases(run),
         run.brief.note,
-        "\n".join(refusals),
+        "\n".join(refusals + retired),
         verdict_text(best, everything) if best else "",
         status.strip(),
     ]

@@ -1,6 +1,7 @@
 """Commands that read runs."""
 
 import json as jsonlib
+import signal
 import sys
 import time
 from typing import Annotated
@@ -11,6 +12,11 @@ from farm.cli import options
 from farm.errors import FarmError
 
 commands = typer.Typer()
+TIMED_OUT = 124
+
+
+def end_with_the_reader() -> None:
+    signal.signal(signal.SIGPIPE, signal.SIG_DFL)
 
 
 @commands.command()
@@ -22,6 +28,7 @@ def ls(json: options.Json = False) -> None:
     from farm.runs import home
     from farm.text import duration, one_line, printable
 
+    end_with_the_reader()
     runs = []
     for folder in home.folders():
         try:
@@ -48,8 +55,9 @@ def show(run: options.RunName, json: options.Json = False) -> None:
     from farm.cli import views
     from farm.runs.run import Run
 
+    end_with_the_reader()
     found = Run.find(run)
-    print(jsonlib.dumps(views.as_json(found)) if json else views.details(found))
+    print(jsonlib.dumps(found.details()) if json else views.details(found))
 
 
 @commands.command()
@@ -68,6 +76,7 @@ def logs(
         if line := event.model_dump_json() if json else log_line(event):
             print(line, flush=follow)
 
+    end_with_the_reader()
     found = Run(home.find(run), emit)
     if found.brief.note:
         say(found.brief.note)
@@ -75,3 +84,23 @@ def logs(
         time.sleep(0.2)
         found.catch_up()
     found.catch_up()
+
+
+@commands.command()
+def wait(
+    runs: options.RunNames,
+    timeout: Annotated[float | None, typer.Option(metavar="SECONDS", min=0, help="Then give up, with 124.")] = None,
+    json: options.Json = False,
+) -> None:
+    """Wait for runs to end, and exit with the highest of their codes."""
+    from farm.cli.waiting import wait_for
+    from farm.runs import home
+    from farm.text import one_line
+
+    end_with_the_reader()
+    folders = list(dict.fromkeys(map(home.find, runs)))
+    wait_for(folders, timeout)
+    ended = list(map(home.listed, folders))
+    lines = [one_line(f"{run['id']} {run['status']} {run['reason']}", 300) for run in ended]
+    print(jsonlib.dumps(ended) if json else "\n".join(lines))
+    raise typer.Exit(max(home.EXIT_CODES.get(run["status"], TIMED_OUT) for run in ended))

@@ -10,11 +10,11 @@ from farm.agents.conversation import Conversation, HistoryRejected, new_session
 from farm.agents.prompting import answer_schema, render
 from farm.assets import Files
 from farm.gateway.caller import Caller
-from farm.judging.report import Report
+from farm.judging.report import Critique, Report
 from farm.judging.runner import CHECK_FILES
 from farm.judging.stage import Stage
 from farm.site import Site
-from sandbox.protocol import APP, CHECKS, SCREENSHOTS, AppMap
+from sandbox.protocol import APP, CHECKS, SCREENSHOTS, AppMap, Survey
 
 TOOLS = ["Bash", "Read", "Write", "Edit"]
 PNG = b"\x89PNG\r\n\x1a\n"
@@ -28,6 +28,10 @@ class Evaluator:
 
     async def map_app(self) -> AppMap:
         return await self.conversation.box.call("app_map", AppMap, seconds=180)
+
+    async def survey(self) -> tuple[list[str], Files]:
+        survey = await self.conversation.box.call("survey", Survey, seconds=300)
+        return survey.audit[:40], await self.screenshots("desktop.png", "phone.png")
 
     async def ask(self, prompt: str) -> None:
         self.opening = self.opening or prompt
@@ -43,8 +47,8 @@ class Evaluator:
     async def checks(self) -> Files:
         return await self.conversation.box.get(CHECKS, *CHECK_FILES)
 
-    async def screenshots(self) -> Files:
-        found = await self.conversation.box.get(SCREENSHOTS, "shot-*.png")
+    async def screenshots(self, *patterns: str) -> Files:
+        found = await self.conversation.box.get(SCREENSHOTS, *patterns)
         return {name: file for name, file in found.items() if file.content.startswith(PNG)}
 
 
@@ -55,6 +59,8 @@ async def evaluator(site: Site, step: str, stage: Stage, kept: Files) -> AsyncIt
         await box.put(APP, stage.source)
         await box.put(CHECKS, kept)
         caller = Caller("evaluator", step, site.gateway.recording(step))
-        yield Evaluator(
-            Conversation(site, box, caller, render("evaluator", site.run), TOOLS, "stage", answer_schema(Report))
-        )
+        if site.run.settings.checks:
+            system, tools, schema = render("evaluator", site.run), TOOLS, answer_schema(Report)
+        else:
+            system, tools, schema = render("critic", site.run), ["Read"], answer_schema(Critique)
+        yield Evaluator(Conversation(site, box, caller, system, tools, "stage", schema))

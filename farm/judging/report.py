@@ -39,5 +39,12 @@ class Report(BaseModel):
     summary: str = Field(description="Two sentences")
 
 
+class Critique(BaseModel):
+    """The part of a report that needs no checks."""
+
+    scores: list[ReportedScore]
+    summary: str = Field(description="What would improve it most, in a few sentences")
+
+
 def by_id(explanations: list[Explanation]) -> dict[str, str]:
     return {explanation.id.upper(): explanation.text for explanation in explanations}

@@ -3,13 +3,14 @@
 import shutil
 
 from farm.agents.prompting import file_tree, render
-from farm.assets import Files, read_folder
+from farm.assets import Files
 from farm.judging.evaluator import Evaluator, evaluator
+from farm.judging.retirement import without_checks
 from farm.judging.runner import Runner, keep, runner
 from farm.judging.stage import Stage, stage
 from farm.judging.verdict import Evidence, subject
 from farm.runs.events import Checkpoint
-from farm.runs.results import Contract, Spec, Verdict
+from farm.runs.results import Verdict
 from farm.runs.run import Run
 from farm.site import Site
 
@@ -17,7 +18,8 @@ MAX_DIFF = 12_000
 GENERATED = (":(exclude)*lock*", ":(exclude)*requirements*.txt", ":(exclude)*.d.ts")
 
 
-async def judge(site: Site, step: str, checkpoint: Checkpoint, spec: Spec | None, contract: Contract) -> Verdict:
+async def judge(site: Site, step: str, checkpoint: Checkpoint, scope: str) -> Verdict:
+    """`scope` names the sprint or feature that is judged, while more of them are to come."""
     run = site.run
     async with stage(site, checkpoint) as app:
         if failed := app.startup.failed_step:
@@ -26,7 +28,7 @@ async def judge(site: Site, step: str, checkpoint: Checkpoint, spec: Spec | None
         if run.settings.evaluation == "off":
             reason = "The app comes up from a clean checkout. It was not evaluated."
             return Verdict(step=step, checkpoint=checkpoint.number, outcome="passed", reason=reason)
-        return await Round(site, step, app, spec, contract).play()
+        return await Round(site, step, app, scope).play()
 
 
 def changes(run: Run, old: Checkpoint, new: Checkpoint) -> str:
@@ -37,14 +39,17 @@ def changes(run: Run, old: Checkpoint, new: Checkpoint) -> str:
 
 
 class Round:
-    def __init__(self, site: Site, step: str, app: Stage, spec: Spec | None, contract: Contract) -> None:
-        self.site, self.run, self.step, self.app, self.spec = site, site.run, step, app, spec
+    def __init__(self, site: Site, step: str, app: Stage, scope: str) -> None:
+        self.site, self.run, self.step, self.app, self.scope = site, site.run, step, app, scope
         self.previous = next((verdict for verdict in reversed(self.run.state.verdicts) if verdict.findings), None)
         self.evidence = Evidence(
-            contract.criteria, self.run.settings.rubric, self.previous.defects if self.previous else []
+            self.run.state.criteria, self.run.settings.rubric, self.previous.defects if self.previous else []
         )
         self.folder = self.run.evidence(step)
-        self.files: Files = read_folder(self.run.evidence(self.previous.step) / "checks") if self.previous else {}
+        kept = self.run.checks(self.previous) if self.run.settings.checks else {}
+        self.files: Files = without_checks(kept, {entry.id for entry in self.run.state.retired})
+        self.audit: list[str] = []
+        self.surveyed: Files = {}
 
     async def play(self) -> Verdict:
         shutil.rmtree(self.folder, ignore_errors=True)  # what an interrupted attempt left
@@ -52,10 +57,14 @@ class Round:
         async with runner(self.site, self.app, self.folder, proven) as checker:
             self.evidence.kept = self.evidence.checks = await checker.run(self.files)
             async with evaluator(self.site, self.step, self.app, self.files) as agent:
+                if self.run.settings.audit:
+                    self.audit, self.surveyed = await agent.survey()
+                    keep(self.folder, self.surveyed)
                 await self._hear(agent, checker)
         await self._try_rewrites_on_the_old_version()
         keep(self.folder / "checks", self.files)
-        return self.evidence.verdict(self.step, self.app.checkpoint.number)
+        verdict = self.evidence.verdict(self.step, self.app.checkpoint.number)
+        return verdict.model_copy(update={"audit": self.audit, "screenshots": sorted(self.surveyed)})
 
     async def _hear(self, agent: Evaluator, checker: Runner) -> None:
         """The evaluator is asked again once; and once more only if a check then flips for the first time."""
@@ -63,7 +72,7 @@ class Round:
         for asked in range(3):
             evidence.sent_back |= self._flipping()
             await agent.ask(prompt)
-            self.files, screenshots = await agent.checks(), await agent.screenshots()
+            self.files, screenshots = await agent.checks(), await agent.screenshots("shot-*.png")
             keep(self.folder, screenshots)
             evidence.report, evidence.screenshots = agent.report, set(screenshots)
             evidence.checks = await checker.run(self.files)
@@ -78,11 +87,16 @@ class Round:
 
     async def _opening(self, agent: Evaluator) -> str:
         evidence, checkpoints = self.evidence, self.run.state.checkpoints
+        survey = {"audit": self.audit, "pictures": sorted(self.surveyed)}
+        if not self.run.settings.checks:
+            return render("critique", self.run, survey=survey, map=await agent.map_app())
+        judged = {finding.criterion.id for finding in self.previous.findings} if self.previous else set()
         return render(
             "judge",
             self.run,
-            spec=self.spec,
-            criteria=evidence.criteria,
+            survey=survey,
+            scope=self.scope,
+            new=[criterion.id for criterion in evidence.criteria if criterion.id not in judged],
             files=file_tree(list(self.app.source)),
             map=await agent.map_app(),
             previous=self.previous,

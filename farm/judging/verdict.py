@@ -6,7 +6,7 @@ from dataclasses import dataclass, field
 from typing import Literal
 
 from farm.judging.report import Report, by_id
-from farm.runs.results import Criterion, Defect, Finding, Score, Verdict
+from farm.runs.results import Criterion, Defect, Finding, Retired, Score, Verdict, weighted
 from farm.settings.model import Rubric
 from sandbox.protocol import CheckResult
 
@@ -14,9 +14,13 @@ SUBJECT = re.compile(r"::test_([a-z])0*(\d+)(?![a-z0-9])", re.IGNORECASE)
 WORDS = {"failed": "fails", "flaky": "passes only at times", "invalid": "does not count", "skipped": "was skipped"}
 
 
+def subject_of(name: str) -> str:
+    """The id of the criterion or defect that a check is named for. Any other check stands for itself."""
+    return "".join(found.groups()).upper() if (found := SUBJECT.search(name)) else name.upper()
+
+
 def subject(check: CheckResult) -> str:
-    """The id of the criterion or defect that a check is named for."""
-    return "".join(found.groups()).upper() if (found := SUBJECT.search(check.name)) else ""
+    return subject_of(check.name)
 
 
 @dataclass
@@ -29,9 +33,7 @@ class Evidence:
     report: Report | None = None
     screenshots: set[str] = field(default_factory=set)
     sent_back: set[str] = field(default_factory=set)  # flipping checks that the evaluator has had a chance to mend
-    weakened: set[str] = field(
-        default_factory=set
-    )  # ids whose failing check gave way to one that the old version passes
+    weakened: set[str] = field(default_factory=set)  # ids whose new check passes on the old version too
 
     @property
     def said(self) -> Report:
@@ -54,6 +56,12 @@ class Evidence:
         """Ids that pass now, after a check that failed on this very checkpoint was changed or removed."""
         ids = {subject(check) for check in self.kept if check.status == "failed"}
         return {id for id in ids if self.status(id) == "passed"}
+
+    def dropped(self) -> dict[str, str]:
+        """Failing checks that are gone, and that no criterion or defect on record would miss: their names by id."""
+        ids = {criterion.id for criterion in self.criteria} | {defect.id for defect in self.earlier_defects}
+        failed = {subject(check): check.name for check in self.kept if check.status == "failed"}
+        return {id: name for id, name in failed.items() if id not in ids and not self.of(id)}
 
     def account(self, id: str, cause: str) -> str:
         lines = [f"{c.name} {WORDS[c.status]}:\n{c.detail}" for c in self.of(id) if c.status in WORDS]
@@ -91,6 +99,9 @@ class Evidence:
         for check in filter(self.is_failure, self.checks):
             if subject(check) not in criteria:
                 known.setdefault(subject(check), (f"{check.name} fails", "blocking"))
+        for id, name in self.dropped().items():
+            if id not in by_id(self.said.amended):
+                known[id] = (f"{name} failed, and was removed with no reason", "blocking")
         earlier = {defect.id for defect in self.earlier_defects if defect.status != "unproven"}
         defects = []
         for id, (title, severity) in known.items():
@@ -134,7 +145,7 @@ class Evidence:
                 yield f"{check.name} does not count: {check.detail}"
             elif check.status == "flaky":
                 yield f"{check.name} passed once and failed once. Mend it, unless the app is at fault:\n{check.detail}"
-            elif check.status == "failed" and subject(check) not in ids:
+            elif check.status == "failed" and subject(check) not in ids | causes.keys():
                 yield f"{check.name} fails, and is named for no criterion or reported defect."
         for finding in map(self.finding, self.criteria):
             id = finding.criterion.id
@@ -145,7 +156,7 @@ class Evidence:
         for defect in self.defects():
             if defect.status == "unproven":
                 yield f"{defect.id} has no check that fails. Write one, or withdraw the defect."
-        for id in sorted(self.rewritten() - by_id(said.amended).keys()):
+        for id in sorted((self.rewritten() | self.dropped().keys()) - by_id(said.amended).keys()):
             yield f"You changed or removed a failing check of {id}. Say why in `amended`."
 
     def verdict(self, step: str, checkpoint: int) -> Verdict:
@@ -164,6 +175,12 @@ class Evidence:
             for score in scores
             if score.score < score.threshold
         ]
+        if scores and len(scores) == len(self.rubric.dimensions) and weighted(scores) < self.rubric.threshold:
+            low.append(f"the weighted score ({weighted(scores):.1f}, needs {self.rubric.threshold:g})")
+        reasons = by_id(self.said.amended)
+        retired = [
+            Retired(id=id, text=name, reason=reasons[id]) for id, name in self.dropped().items() if id in reasons
+        ]
         unscored = [name for name in self.rubric.dimensions if name not in {score.dimension for score in scores}]
         unseen = [] if self.report and self.screenshots else ["the evaluator's own look at the app"]
         outcome: Literal["passed", "failed", "unchecked"]
@@ -171,6 +188,8 @@ class Evidence:
             outcome, reason = "failed", f"Failed: {', '.join(failed)}."
         elif unchecked := blockers("unchecked", "unproven") + unscored + unseen:
             outcome, reason = "unchecked", f"Unchecked: {', '.join(unchecked)}."
+        elif not findings:
+            outcome, reason = "passed", f"The weighted score is {weighted(scores):.1f}, in the evaluator's opinion."
         else:
             passed = sum(finding.status == "passed" for finding in findings)
             outcome, reason = "passed", f"{passed} of {len(findings)} criteria passed, every `must` among them."
@@ -183,5 +202,6 @@ class Evidence:
             defects=defects,
             scores=scores,
             checks=self.checks,
+            retired=retired,
             summary=self.said.summary,
         )

@@ -5,11 +5,20 @@ from typing import Annotated, Literal
 
 from pydantic import AwareDatetime, Field
 
-from farm.runs.events import now
+from farm.runs.events import ObjectId, now
+from farm.runs.results import Criterion, StepName
 from farm.settings.model import Frozen, Settings
 
 FORMAT = 1
 NAME = r"^\w[\w.+-]{0,79}$"
+
+
+class Replay(Frozen):
+    """Every reply comes from a recording, and none from a model."""
+
+    of: str
+    turns: dict[StepName, list[int]] | None = None  # the recorded steps, each with the turns of its checkpoints
+    packages_before: AwareDatetime | None = None
 
 
 class Brief(Frozen):
@@ -19,9 +28,14 @@ class Brief(Frozen):
     created: AwareDatetime = Field(default_factory=now)
     job: Literal["build", "eval"] = "build"
     prompt: str
+    # "change": the app exists, and the prompt asks for more. "continue": the parent run began on this same prompt.
+    start: Literal["new", "change", "continue"] = "new"
+    spec: str = ""  # a finished one, which takes the planner's place
     criteria: list[str] = []
+    kept: list[Criterion] = []  # what the app was held to before this run; their checks are in inputs/checks/
     added: list[str] = []  # paths in the app
     settings: Settings
-    out: str | None = None
-    replay_of: str | None = None  # every reply comes from the recording of this run, and none from a model
+    parent: str | None = None  # RUN@N
+    base: ObjectId | None = None  # the commit of the user's repository that the work builds on
+    replay: Replay | None = None
     note: str = ""  # shown wherever the run is

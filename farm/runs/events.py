@@ -22,6 +22,13 @@ class Timed(Frozen):
     at: AwareDatetime = Field(default_factory=now)
 
 
+class Queued(Timed):
+    """The run was submitted or resumed, and waits for its turn."""
+
+    type: Literal["queued"] = "queued"
+    budget: Dollars
+
+
 class Started(Timed):
     """A controller took the run, for the first time or to resume it."""
 
@@ -97,6 +104,26 @@ class Checkpoint(Timed):
     turn: int = 0  # how many of the step's recorded replies that conversation holds
     closing: bool = False  # the step's work is complete
 
+    @property
+    def is_inherited(self) -> bool:
+        """Whether the run began with it."""
+        return self.step == "inputs" or self.step.startswith("parent-")
+
+
+class Steered(Timed):
+    """An agent was given a message from the user."""
+
+    type: Literal["steered"] = "steered"
+    role: Role
+    text: str
+
+
+class Slept(Timed):
+    """The controller's machine stood still for this long, which counts as no time."""
+
+    type: Literal["slept"] = "slept"
+    seconds: float = Field(ge=0)
+
 
 class Notice(Timed):
     type: Literal["notice"] = "notice"
@@ -111,7 +138,8 @@ class Ended(Timed):
     hint: str = ""
 
 
-Event = Started | StepStarted | StepFinished | Reserved | Settled | Replayed | Acted | Checkpoint | Notice | Ended
+Ledger = Reserved | Settled | Replayed
+Event = Queued | Started | StepStarted | StepFinished | Ledger | Acted | Checkpoint | Steered | Slept | Notice | Ended
 
 
 @cache

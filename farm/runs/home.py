@@ -3,14 +3,16 @@
 import fcntl
 import json
 import os
+import time
 from pathlib import Path
-from typing import Any
+from typing import Any, BinaryIO
 
 import platformdirs
 
 from farm.errors import BadInput
 
 EXIT_CODES = {"passed": 0, "built": 0, "failed": 1, "stopped": 3, "error": 4}
+FINAL = ("passed", "built", "failed")  # the others can be resumed
 
 
 def home() -> Path:
@@ -21,16 +23,44 @@ def folders() -> list[Path]:
     return sorted(path.parent for path in (home() / "runs").glob("[!.]*/run.json"))
 
 
-def is_owned(folder: Path) -> bool:
-    """Whether a live controller holds the run. The kernel drops its lock however it dies."""
+def is_locked(path: Path) -> bool:
+    """Whether a live process holds the file. The kernel drops its lock however it dies."""
     try:
-        with (folder / "owner.lock").open("rb") as lock:
+        with path.open("rb") as lock:
             fcntl.flock(lock, fcntl.LOCK_SH | fcntl.LOCK_NB)
     except BlockingIOError:
         return True
     except FileNotFoundError:
         pass
     return False
+
+
+def is_owned(folder: Path) -> bool:
+    return is_locked(folder / "owner.lock")
+
+
+def try_lock(path: Path) -> BinaryIO | None:
+    """The file, locked until it is closed in every process that has it open."""
+    lock = path.open("ab")
+    try:
+        fcntl.flock(lock, fcntl.LOCK_EX | fcntl.LOCK_NB)
+    except BlockingIOError:
+        lock.close()
+        return None
+    return lock
+
+
+def take(folder: Path) -> BinaryIO:
+    """A run has one owner at a time."""
+    for _ in range(20):  # a reader holds the lock for an instant, to see if it is free
+        if lock := try_lock(folder / "owner.lock"):
+            return lock
+        time.sleep(0.01)
+    raise BadInput(f"Run {folder.name} is running.", f"Stop it first: farm stop {folder.name}")
+
+
+def named(name: str | None) -> Path | None:
+    return next((folder for folder in folders() if name_of(folder) == name), None) if name else None
 
 
 def listed(folder: Path) -> dict[str, Any]:

@@ -72,3 +72,9 @@ class Objects:
 
     def pack(self) -> None:
         self.git("repack", "-adfqn", "--threads=1")
+
+    def copy_from(self, other: "Objects", commit: str) -> None:
+        """Take a copy of a commit and all before it."""
+        pack = other.git("pack-objects", "--revs", "--stdout", "--quiet", input=f"{commit}\n".encode())
+        self.git("index-pack", "--stdin", input=pack)
+        self.git("update-ref", "refs/heads/checkpoints", commit)

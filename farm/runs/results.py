@@ -14,25 +14,65 @@ Severity = Literal["blocking", "major", "minor"]
 class Spec(Frozen):
     kind: Literal["spec"] = "spec"
     text: str
+    path: str = "docs/spec.md"  # in the app
 
 
 class Criterion(Frozen):
-    id: str  # U1… are the user's, C1… are derived
+    id: Annotated[str, Field(pattern=r"^[UC][1-9][0-9]{0,5}$")]  # U1… are the user's, C1… are derived
     text: str
     must: bool = True
     taste: bool = False  # judged on a screenshot, since no check could
 
 
+class Retired(Frozen):
+    """An earlier criterion or check that no longer applies."""
+
+    id: str
+    text: str
+    reason: str
+
+
 class Contract(Frozen):
+    """All that the app is held to from here on, the criteria of earlier contracts included."""
+
     kind: Literal["contract"] = "contract"
     criteria: list[Criterion]
+    retired: list[Retired] = []
+
+
+class Slice(Frozen):
+    """A sprint or a feature."""
+
+    title: str
+    goal: str
+    criteria: list[str] = []
+
+
+class Slices(Frozen):
+    kind: Literal["slices"] = "slices"
+    slices: list[Slice]
+
+
+class Review(Frozen):
+    """The evaluator's answer to a proposed contract. `criteria` is what stands if the talks end here."""
+
+    kind: Literal["review"] = "review"
+    agreed: bool
+    objections: list[str]
+    criteria: list[Criterion]
+
+
+class Decision(Frozen):
+    choice: Literal["refine", "pivot"]
+    reason: str
 
 
 class Built(Frozen):
     kind: Literal["built"] = "built"
     checkpoint: int
     changed: bool
-    cut_short: bool = False  # by the budget
+    cut_short: bool = False  # by the budget or the time limit
+    decision: Decision | None = None
 
 
 class Finding(Frozen):
@@ -63,6 +103,11 @@ class Score(Frozen):
     reason: str
 
 
+def weighted(scores: list[Score]) -> float:
+    weights = sum(score.weight for score in scores)
+    return sum(score.score * score.weight for score in scores) / weights if weights else 0
+
+
 class Verdict(Frozen):
     kind: Literal["verdict"] = "verdict"
     step: StepName  # names its folder of evidence
@@ -74,6 +119,9 @@ class Verdict(Frozen):
     defects: list[Defect] = []
     scores: list[Score] = []
     checks: list[CheckResult] = []
+    retired: list[Retired] = []
+    audit: list[str] = []  # what axe-core found
+    screenshots: list[str] = []  # those that the farm took, at desktop and at phone width
     summary: str = ""
 
     @property
@@ -82,16 +130,37 @@ class Verdict(Frozen):
 
     @property
     def score(self) -> float:
-        weights = sum(score.weight for score in self.scores)
-        return sum(score.score * score.weight for score in self.scores) / weights if weights else 0
+        return weighted(self.scores)
 
     @property
     def musts_passed(self) -> int:
         return sum(finding.criterion.must and finding.status == "passed" for finding in self.findings)
 
+
+class ProofStep(Frozen):
+    name: str
+    command: str
+    ok: bool
+    seconds: float
+    log: str = ""
+
+
+class Proof(Frozen):
+    """How the delivered repository fared in a fresh container, by its README alone."""
+
+    kind: Literal["proof"] = "proof"
+    checkpoint: int
+    steps: list[ProofStep]
+
     @property
-    def rank(self) -> tuple[bool, bool, int, float]:
-        return self.passed, not self.stage.failed_step, self.musts_passed, self.score
+    def failure(self) -> ProofStep | None:
+        return next((step for step in self.steps if not step.ok), None)
+
+    @property
+    def reason(self) -> str:
+        if self.failure:
+            return f"The repository does not work from a fresh clone: `{self.failure.command}` failed."
+        return f"The repository works from a fresh clone: {', '.join(step.name for step in self.steps)}."
 
 
-Result = Spec | Contract | Built | Verdict
+Result = Spec | Slices | Review | Contract | Built | Verdict | Proof

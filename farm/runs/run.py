@@ -1,24 +1,23 @@
 """One run's folder: read it, and as its owner append to it."""
 
-import fcntl
 import json
-import shutil
-import time
 from collections.abc import Callable, Iterator
-from contextlib import ExitStack, contextmanager, suppress
+from contextlib import contextmanager, suppress
 from dataclasses import asdict
 from pathlib import Path
 from typing import Any
 
 from pydantic import ValidationError
 
-from farm.assets import Files
+from farm.assets import Files, read_folder
 from farm.errors import BadInput, FarmError
 from farm.runs import home
 from farm.runs.brief import FORMAT, Brief
 from farm.runs.events import Acted, Checkpoint, Event, Notice, Replayed, Reserved, Settled, event_parser
 from farm.runs.lines import append_line, whole_lines
+from farm.runs.local import Local
 from farm.runs.objects import Objects
+from farm.runs.results import Verdict
 from farm.runs.state import State
 
 
@@ -30,8 +29,10 @@ class Run:
         self.objects = Objects(folder / "checkpoints.git")
         self.listeners = list(listeners)
         self.brief = read_brief(folder / "run.json")
-        self.id, self.settings = self.brief.id, self.brief.settings
-        self.state = State(self.settings.budget)
+        self.inputs = folder / "inputs"
+        self.local = Local.read(folder)
+        self.id, self.settings = self.brief.id, self.local.apply(self.brief.settings)
+        self.state = State(self.settings.budget, asked_budget=self.settings.budget)
         self.journal_bytes = 0
         self.catch_up()
 
@@ -39,22 +40,12 @@ class Run:
     def find(cls, reference: str) -> "Run":
         return cls(home.find(reference))
 
-    @classmethod
-    @contextmanager
-    def create(cls, brief: Brief, app: Files, recordings: Path | None = None) -> Iterator["Run"]:
-        """A new run, owned from before anyone can see it until the block ends."""
-        with ExitStack() as ownership:
-            with draft_folder(brief) as draft:
-                ownership.enter_context((run := cls(draft)).owned())
-                if recordings:
-                    shutil.copytree(recordings, run.recordings, copy_function=shutil.copyfile)
-                run.objects.create()
-                commit, tree = run.objects.save_files({f"app/{path}": file for path, file in app.items()})
-                run.append(Checkpoint(number=0, step="inputs", commit=commit, tree=tree))
-            yield cls(draft.with_name(brief.id))
-
     def evidence(self, step: str) -> Path:
         return self.folder / "evidence" / step
+
+    def checks(self, verdict: Verdict | None) -> Files:
+        """The checks as they stood at a verdict, or before there was one."""
+        return read_folder((self.evidence(verdict.step) if verdict else self.inputs) / "checks")
 
     def catch_up(self) -> None:
         """Apply the events that were appended since the last look."""
@@ -81,18 +72,38 @@ class Run:
 
     @contextmanager
     def owned(self) -> Iterator[None]:
-        with owning(self.folder):
+        with home.take(self.folder):
             self.catch_up()
             yield
 
     def summary(self) -> dict[str, Any]:
-        """The run as JSON. `show` adds the verdict's details."""
+        """The run as JSON. `details` adds the verdict."""
         owned = self.state.status in home.EXIT_CODES or home.is_owned(self.folder)
         self.catch_up()
         summary = self._summary()
         if not owned and self.state.status not in home.EXIT_CODES:
             summary |= {"status": "error", "reason": "Its controller died.", "hint": f"farm resume {self.id}"}
         return summary
+
+    def details(self) -> dict[str, Any]:
+        best = self.state.best
+        return self.summary() | {
+            "prompt": self.brief.prompt,
+            "folder": str(self.folder),
+            "out": self.local.out,
+            "verdict": best.model_dump(mode="json") if best else None,
+            "retired": [entry.model_dump() for entry in self.state.retired],
+            "notices": [{"topic": notice.topic, "text": notice.text} for notice in self.state.notices],
+        }
+
+    def state_at(self, checkpoint: Checkpoint) -> State:
+        """What was known of a checkpoint before work went on from it, its verdict included."""
+        state = State(self.settings.budget)
+        for event in map(event_parser().validate_json, whole_lines(self.journal)):
+            if isinstance(event, Checkpoint) and event.number > checkpoint.number:
+                break
+            state.apply(event)
+        return state
 
     def _summary(self) -> dict[str, Any]:
         state, best = self.state, self.state.best
@@ -103,6 +114,7 @@ class Run:
             "created": self.brief.created.isoformat(),
             "prompt": self.brief.prompt[:200],
             "recipe": self.settings.recipe,
+            "parent": self.brief.parent,
             "note": self.brief.note,
             "status": state.status,
             "reason": state.ending.reason if state.ending else "",
@@ -133,23 +145,6 @@ class Run:
             draft.replace(self.folder / "summary.json")
 
 
-@contextmanager
-def owning(folder: Path) -> Iterator[None]:
-    """A run has one owner at a time."""
-    with (folder / "owner.lock").open("ab") as lock:
-        for patience in range(20, -1, -1):  # a reader holds the lock for an instant, to see if it is free
-            try:
-                fcntl.flock(lock, fcntl.LOCK_EX | fcntl.LOCK_NB)
-                break
-            except BlockingIOError as error:
-                if not patience:
-                    raise BadInput(
-                        f"Run {folder.name} is running.", f"Stop it first: farm stop {folder.name}"
-                    ) from error
-                time.sleep(0.01)
-        yield
-
-
 def read_brief(path: Path) -> Brief:
     try:
         stored = json.loads(path.read_bytes())
@@ -159,31 +154,6 @@ def read_brief(path: Path) -> Brief:
         return Brief.model_validate(stored)
     except (ValueError, LookupError, TypeError) as error:
         raise FarmError(f"{path} is damaged: {error}") from error
-
-
-@contextmanager
-def draft_folder(brief: Brief) -> Iterator[Path]:
-    """A folder to fill, which becomes the run when the block ends well. Nobody sees half a run."""
-    runs = home.home() / "runs"
-    draft = runs / f".{brief.id}"
-    try:
-        runs.mkdir(parents=True, exist_ok=True)
-        draft.mkdir(mode=0o700)
-        (draft / "run.json").write_text(brief.model_dump_json(indent=1), "utf-8")
-        yield draft
-        with (runs / ".names.lock").open("ab") as lock:
-            fcntl.flock(lock, fcntl.LOCK_EX)
-            if brief.name:
-                if brief.name in map(home.name_of, home.folders()):
-                    raise BadInput(f"A run is named `{brief.name}` already.", "Choose another name, or `farm rm` it.")
-                (draft / "name").write_text(brief.name)
-            draft.rename(runs / brief.id)
-    except OSError as error:
-        raise FarmError(
-            f"Cannot make a run in {runs}: {error.strerror}.", "Set FARM_HOME to a folder with room."
-        ) from error
-    finally:
-        shutil.rmtree(draft, ignore_errors=True)
 
 
 def find_checkpoint(reference: str) -> tuple[Run, Checkpoint]:

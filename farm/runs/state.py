@@ -2,10 +2,13 @@
 
 from dataclasses import dataclass, field
 from datetime import datetime
+from typing import TypeVar
 
 from farm.runs import events
 from farm.runs.events import Checkpoint, Ended, Event, Notice, Reserved, Status, Tokens
-from farm.runs.results import Contract, Criterion, Result, Verdict
+from farm.runs.results import Contract, Criterion, Proof, Result, Retired, Spec, Verdict
+
+R = TypeVar("R", bound=Result)
 
 
 @dataclass
@@ -30,12 +33,14 @@ class State:
     budget: float
     status: Status = "queued"
     ending: Ended | None = None
+    asked_budget: float = 0  # more than `budget` where a group had less to give
     versions: dict[str, str] = field(default_factory=dict)
     phases: dict[str, Phase] = field(default_factory=dict)
     phase: Phase | None = None
     results: dict[str, Result] = field(default_factory=dict)
     checkpoints: list[Checkpoint] = field(default_factory=list)
     notices: list[Notice] = field(default_factory=list)
+    steering: list[str] = field(default_factory=list)
     reservations: dict[int, Reserved] = field(default_factory=dict)
     calls: int = 0
     cost_usd: float = 0
@@ -43,10 +48,13 @@ class State:
     last_at: datetime | None = None
 
     def apply(self, event: Event) -> None:
-        if self.phase and self.last_at and not isinstance(event, events.Started):
+        if self.phase and self.last_at and not isinstance(event, events.Queued | events.Started):
             self.phase.seconds += max(0, (event.at - self.last_at).total_seconds())
         self.last_at = event.at
         match event:
+            case events.Queued():
+                self.status, self.ending, self.phase, self.budget = "queued", None, None, event.budget
+                self.asked_budget = event.budget
             case events.Started():
                 self.status, self.ending, self.phase = "running", None, None
                 self.budget, self.versions = event.budget, event.versions
@@ -67,6 +75,11 @@ class State:
                 self.phases[event.step].count(event.tokens)
             case Checkpoint():
                 self.checkpoints.append(event)
+            case events.Steered():
+                self.steering.append(event.text)
+            case events.Slept():
+                if slept := self.phase or next(reversed(self.phases.values()), None):
+                    slept.seconds = max(0, slept.seconds - event.seconds)
             case Notice():
                 self.notices.append(event)
             case Ended():
@@ -86,18 +99,44 @@ class State:
         return sum(phase.seconds for phase in self.phases.values())
 
     @property
+    def seconds_by_now(self) -> float:
+        """For the run's controller: with the time since the last event."""
+        return self.seconds + ((events.now() - self.last_at).total_seconds() if self.phase and self.last_at else 0)
+
+    def all(self, kind: type[R]) -> list[R]:
+        return [result for result in self.results.values() if isinstance(result, kind)]
+
+    def last(self, kind: type[R]) -> R | None:
+        return next(reversed(self.all(kind)), None)
+
+    @property
+    def spec(self) -> Spec | None:
+        return self.last(Spec)
+
+    @property
     def criteria(self) -> list[Criterion]:
-        contracts = [result for result in self.results.values() if isinstance(result, Contract)]
-        return contracts[-1].criteria if contracts else []
+        return contract.criteria if (contract := self.last(Contract)) else []
+
+    @property
+    def retired(self) -> list[Retired]:
+        results = (result for result in self.results.values() if isinstance(result, Contract | Verdict))
+        return [entry for result in results for entry in result.retired]
 
     @property
     def verdicts(self) -> list[Verdict]:
-        return [result for result in self.results.values() if isinstance(result, Verdict)]
+        return self.all(Verdict)
+
+    def proof_of(self, checkpoint: int) -> Proof | None:
+        return next((proof for proof in reversed(self.all(Proof)) if proof.checkpoint == checkpoint), None)
+
+    def rank(self, verdict: Verdict) -> tuple[bool, int, bool, bool, float]:
+        disproved = bool((proof := self.proof_of(verdict.checkpoint)) and proof.failure)
+        return not verdict.stage.failed_step, verdict.musts_passed, verdict.passed, not disproved, verdict.score
 
     @property
     def best(self) -> Verdict | None:
         """The result of the run: most `must` criteria passed, then score, then latest."""
-        return max(reversed(self.verdicts), key=lambda verdict: verdict.rank, default=None)
+        return max(reversed(self.verdicts), key=self.rank, default=None)
 
     @property
     def result(self) -> Checkpoint:

@@ -1,7 +1,6 @@
 """Resolves settings: flags, then the environment, then the user's farm.toml, then the recipe."""
 
 import difflib
-import functools
 import os
 import tomllib
 from collections.abc import Iterator
@@ -12,7 +11,8 @@ import platformdirs
 from pydantic import BaseModel, ValidationError
 
 from farm.errors import BadInput
-from farm.settings.model import Settings
+from farm.settings.criteria import read_criteria
+from farm.settings.model import SWITCHES, Settings
 from farm.text import read_text
 
 Table = dict[str, Any]
@@ -25,7 +25,9 @@ def config_file() -> Path:
 
 def keys(model: type[BaseModel] = Settings, prefix: str = "") -> Iterator[str]:
     for name, field in model.model_fields.items():
-        if isinstance(field.annotation, type) and issubclass(field.annotation, BaseModel) and name != "rubric":
+        if name == "rubric":
+            yield from ("rubric", "rubric.threshold", "rubric.examples")
+        elif isinstance(field.annotation, type) and issubclass(field.annotation, BaseModel):
             yield from keys(field.annotation, f"{prefix}{name}.")
         else:
             yield prefix + name
@@ -49,9 +51,22 @@ def find(kind: str, name: str, beside: Path) -> Path:
 
 def with_files(layer: Table, beside: Path) -> Table:
     """Read the files that a layer names. Paths are relative to the file that names them."""
+    layer = dict(layer)
+    if isinstance(name := layer.get("prompts"), str):
+        layer["prompts"] = read_prompts(beside / Path(name).expanduser())
     if isinstance(name := layer.get("rubric"), str):
-        return {**layer, "rubric": read_toml(find("rubric", name, beside)), "_whole_rubric": True}
+        path = find("rubric", name, beside)
+        layer, beside = layer | {"rubric": read_toml(path), "_whole_rubric": True}, path.parent
+    if isinstance(rubric := layer.get("rubric"), dict) and isinstance(name := rubric.get("examples"), str):
+        layer["rubric"] = rubric | {"examples": read_criteria(beside / Path(name).expanduser())}
     return layer
+
+
+def read_prompts(path: Path) -> dict[str, str]:
+    """One prompt, or a folder of them. Each is named as the one that it replaces."""
+    if not (paths := sorted(path.glob("[!.]*.md")) if path.is_dir() else [path]):
+        raise BadInput(f"{path} holds no prompt.", "Name each file as the prompt that it replaces, like generator.md.")
+    return {path.name: read_text(path) for path in paths}
 
 
 def assignment(key: str, text: str) -> Table:
@@ -73,9 +88,9 @@ def merge(lower: Table, upper: Table) -> Table:
     return merged
 
 
-def from_environment() -> Table:
+def from_environment() -> list[Table]:
     given = {key: os.environ.get("FARM_" + key.upper().replace(".", "_")) for key in keys()}
-    return functools.reduce(merge, (assignment(key, text) for key, text in given.items() if text), {})
+    return [assignment(key, text) for key, text in given.items() if text]
 
 
 def from_flags(assignments: list[str], flags: Table) -> list[Table]:
@@ -106,14 +121,15 @@ def load(assignments: list[str], flags: Table, inherited: Table | None = None) -
     here, config = Path(), config_file()
     layers = [(layer, here, "the flags") for layer in from_flags(assignments, flags)]
     if inherited is None:
-        layers.insert(0, (from_environment(), here, "the FARM_* variables"))
+        layers[:0] = [(layer, here, "the FARM_* variables") for layer in from_environment()]
         if config.exists() or "FARM_CONFIG" in os.environ:
             layers.insert(0, (read_toml(config), config.parent, str(config)))
     chosen = [(str(layer["recipe"]), beside) for layer, beside, _ in layers if "recipe" in layer]
     if chosen or inherited is None:
         recipe = find("recipe", *(chosen[-1] if chosen else ("app", here)))
         layers.insert(0, (read_toml(recipe), recipe.parent, str(recipe)))
-    table = inherited or with_files({"rubric": "fullstack"}, here)
+    table = with_files({"rubric": "fullstack"}, here)
+    table |= {key: value for key, value in (inherited or {}).items() if not (chosen and key in SWITCHES)}
     for layer, beside, source in layers:
         settings = validate(table := merge(table, with_files(layer, beside)), source)
     return settings

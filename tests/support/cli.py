@@ -54,6 +54,7 @@ class Farm:
             name: value for name, value in os.environ.items() if not name.startswith(("ANTHROPIC_", "FARM_"))
         }
         self.environment |= {"FARM_HOME": str(self.home), "FARM_CONFIG": str(config)}
+        self.environment["FARM_PROOF"] = "false"  # it is slow, and has tests of its own
         # Never the real API, even in a test that sets no key.
         self.environment["ANTHROPIC_BASE_URL"] = model.url if model else "http://127.0.0.1:9"
         if model:

@@ -13,7 +13,7 @@ from farm.assets import SCAFFOLD, Files, read_folder
 from farm.judging.runner import Runner, runner
 from farm.judging.stage import stage
 from farm.runs.brief import Brief
-from farm.runs.run import Run
+from farm.runs.creation import Submission, create
 from farm.settings.load import load
 from farm.site import open_site
 
@@ -48,7 +48,8 @@ def write(folder: Path, defects: Iterable[str] = ()) -> Path:
 async def staged(defects: Iterable[str] = (), settings: Iterable[str] = ()) -> AsyncIterator[Runner]:
     """The app on a stage with the farm's runner beside it, and no model. The run goes under FARM_HOME."""
     brief = Brief(job="eval", prompt="Tilebench", settings=load(list(settings), {}))
-    with Run.create(brief, files(defects)) as run:
+    run, owner = create(Submission(brief, files(defects)))
+    with owner:
         async with open_site(run, None, print) as site, stage(site, run.state.checkpoints[0]) as app:
             assert not app.startup.failed_step, app.startup.log
             async with runner(site, app, run.evidence("checks")) as checker:
