@@ -62,7 +62,8 @@ class Launch:
         if place:
             say(f"Run {run.id} is number {place} in the queue.")
         if self.detach:
-            detached.spawn(run.folder, owner, claim, ticket)
+            with owner, ticket.lock:
+                detached.spawn(run.folder, owner, claim, ticket)
         else:
             (admission := queue.Admission(claim, run.folder)).wait(ticket)
             with watching(run):

@@ -2,8 +2,6 @@
 
 import json
 import textwrap
-from collections.abc import Iterator
-from typing import Any
 
 from farm.cli.table import table
 from farm.runs.results import Verdict
@@ -17,20 +15,16 @@ SUMMED = ("seconds", "cost_usd", "recorded_usd", "calls", "input_tokens", "outpu
 
 def print_settings(settings: Settings, as_json: bool) -> None:
     """As lines that a farm.toml or a recipe could hold."""
-
-    def lines(table: dict[str, Any], prefix: str) -> Iterator[str]:
-        for key, value in table.items():
-            name = prefix + (key if key.isidentifier() else json.dumps(key))
-            if isinstance(value, dict):
-                yield from lines(value, f"{name}.")
-            else:
-                yield f"# {name} is not set" if value is None else f"{name} = {json.dumps(value, ensure_ascii=False)}"
-
-    from farm.agents.prompting import validate_prompts  # slow to import, and `show` has no use for it
+    from farm.agents.prompting import validate_prompts  # slow to import, and `show` has no use for them
+    from farm.settings.load import flatten
 
     validate_prompts(settings.prompts)
     resolved = settings.model_dump(mode="json")
-    print(json.dumps(resolved) if as_json else "\n".join(lines(resolved, "")))
+    lines = [
+        f"# {key} is not set" if value is None else f"{key} = {json.dumps(value, ensure_ascii=False)}"
+        for key, value in flatten(resolved)
+    ]
+    print(json.dumps(resolved) if as_json else "\n".join(lines))
 
 
 def phases(run: Run) -> str:

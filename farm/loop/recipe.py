@@ -55,6 +55,8 @@ async def build_part(steps: Steps, part: Part) -> str:
 
 
 async def evaluate(steps: Steps) -> Ended:
+    if steps.brief.spec:
+        await steps.plan()
     await steps.contract(part := Part())
     verdict = await steps.judge(part, 1, 0)
     return Ended(status="passed" if verdict.passed else "failed", reason=verdict.reason)

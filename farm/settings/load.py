@@ -1,6 +1,7 @@
 """Resolves settings: flags, then the environment, then the user's farm.toml, then the recipe."""
 
 import difflib
+import json
 import os
 import tomllib
 from collections.abc import Iterator
@@ -31,6 +32,13 @@ def keys(model: type[BaseModel] = Settings, prefix: str = "") -> Iterator[str]:
             yield from keys(field.annotation, f"{prefix}{name}.")
         else:
             yield prefix + name
+
+
+def flatten(table: Table, prefix: str = "") -> Iterator[tuple[str, Any]]:
+    """Each value under its dotted TOML key."""
+    for key, value in table.items():
+        name = prefix + (key if key.isidentifier() else json.dumps(key))
+        yield from flatten(value, f"{name}.") if isinstance(value, dict) else [(name, value)]
 
 
 def read_toml(path: Path) -> Table:
