@@ -33,6 +33,7 @@ def test_only_a_check_that_asserts_a_real_outcome_counts(farm, model):
         u2_typo=f"nonsense()\n{ADDS}",
         u3_page_error=f'press(page, "Throw")\n{SEES_PAGE}',
         u3_server_error=f'press(page, "Fail")\n{SEES_PAGE}',
+        u3_looks_outside='page.goto("/")\nassert app.pixels(page.locator("output"), (900, 0)) == [(0, 0, 0)]',
         u3_writes_the_database='app.sql("create table t (id int)")',
     )
     written += checks("test_shell.py", "import subprocess\n" + counter.HEAD, u2_imports=ADDS)
@@ -44,7 +45,7 @@ def test_only_a_check_that_asserts_a_real_outcome_counts(farm, model):
 
     expected = {"u1": "passed", "u2": "invalid", "u3": "failed"}
     found = results(judged)
-    assert len(found) == 22
+    assert len(found) == 23
     assert {name: check["status"] for name, check in found.items()} == {name: expected[name[:2]] for name in found}
     assert judged.statuses == {"U1": "passed", "U2": "unchecked", "U3": "failed"}
     assert "missing is not defined" in found["u3_page_error"]["detail"]

@@ -105,6 +105,8 @@ class App:
         from PIL import Image
 
         picture = Image.open(io.BytesIO(element.screenshot(scale="css"))).convert("RGB")
+        if outside := [(x, y) for x, y in points if not (0 <= x < picture.width and 0 <= y < picture.height)]:
+            raise AssertionError(f"{outside[0]} is outside the element, which is {picture.width} by {picture.height}")
         return [tuple(picture.crop((x, y, x + 1, y + 1)).tobytes()) for x, y in points]
 
     @contextmanager
