@@ -47,8 +47,8 @@ def digest() -> str:
     return hashlib.sha256(contents).hexdigest()[:16]
 
 
-def tag(kind: Kind) -> str:
-    return f"farm-{kind}:{digest()}"
+def tag(kind: Kind, version: str = "") -> str:
+    return f"farm-{kind}:{version or digest()}"
 
 
 def exists(api: docker.APIClient, name: str) -> bool:
@@ -61,8 +61,12 @@ def missing(api: docker.APIClient) -> list[Kind]:
     return [kind for kind in KINDS if not exists(api, tag(kind))]
 
 
-def ensure(api: docker.APIClient, progress: Callable[[str], None]) -> None:
-    if not missing(api):
+def ensure(api: docker.APIClient, progress: Callable[[str], None], carried: str = "") -> None:
+    """`carried` names images that came with a snapshot, which cannot be built."""
+    if carried and not all(exists(api, tag(kind, carried)) for kind in KINDS):
+        hint = "Load them again: farm restore FILE --trust-images"
+        raise FarmError(f"The run uses a snapshot's images, {carried}, which this engine does not have.", hint)
+    if carried or not missing(api):
         return
     with (platformdirs.user_cache_path("farm", ensure_exists=True) / "images.lock").open("ab") as lock:
         progress("Building the images. This takes a few minutes the first time.")

@@ -79,6 +79,7 @@ class SandboxSettings(Frozen):
     processes: int = Field(default=2048, ge=256)
     runtime: str | None = None
     allow_hosts: list[Host] = []
+    images: str = Field(default="", pattern=r"^(carried-[0-9a-f]{16})?$")  # a snapshot's, in place of our own
 
 
 class GatewaySettings(Frozen):
