@@ -17,6 +17,11 @@ from farm.settings.model import LOCAL
 PROMPTS = Path(__file__).with_name("prompts")
 EVERYWHERE = ("brief", "settings", "spec", "criteria")
 MAX_LISTED_FILES = 250
+# What a generator reads before its first line of code. Showing them saves it a turn.
+STARTERS = (
+    *(f"backend/{name}.py" for name in ("app/main", "app/db", "app/models", "app/seed")),
+    *("frontend/index.html", "frontend/src/main.tsx", "frontend/src/index.css", "frontend/tsconfig.json"),
+)
 NOTES = "progress.log"  # checkpoints keep *.log, and deliveries leave it out
 
 
@@ -76,7 +81,10 @@ def describe_app(run: Run) -> dict[str, Any]:
     paths = {"guide": "app/AGENTS.md", "readme": "app/README.md", "notes": f"local/{NOTES}"}
     found = run.objects.read(checkpoints[-1].commit, *paths.values())
     texts = {key: found[path].content.decode(errors="replace") if path in found else "" for key, path in paths.items()}
+    is_untouched = run.brief.start == "new" and not any(checkpoint.turn for checkpoint in checkpoints)
+    starters = run.objects.read(checkpoints[-1].tree, *STARTERS) if is_untouched else {}
     return {
+        "starters": {path: file.content.decode(errors="replace") for path, file in starters.items()},
         "files": file_tree(list(run.objects.listing(checkpoints[-1].tree))),
         "guide": texts["guide"][:20_000],
         "readme": texts["readme"][:4000],

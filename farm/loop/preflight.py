@@ -5,7 +5,7 @@ from collections.abc import Callable
 from dataclasses import dataclass
 
 import farm
-from farm.containers import engine, host, images
+from farm.containers import engine, host, images, tools
 from farm.gateway import prices
 from farm.gateway.upstream import Upstream
 from farm.runs.queue import Claim
@@ -42,6 +42,8 @@ async def preflight(settings: Settings, live: bool, progress: Callable[[str], No
             prices.tariff(settings.model_for(role), settings.gateway.prices)
         await upstream.preflight({settings.model_for(role) for role in ROLES})
     with engine.client() as api:
-        versions, info = {"farm": farm.__version__, "images": images.digest(), **engine.describe(api)}, api.info()
-        images.ensure(api, progress)
+        carried, described, info = settings.sandbox.images, engine.describe(api), api.info()
+        images.ensure(api, progress, carried)
+        versions = {"farm": farm.__version__, "images": carried or images.digest(), **described}
+        versions |= tools.versions(api, carried)
     return Ready(upstream, versions, info["NCPU"], info["MemTotal"])
