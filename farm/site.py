@@ -5,14 +5,15 @@ import secrets
 import tempfile
 from collections.abc import AsyncIterator, Callable
 from contextlib import AsyncExitStack, asynccontextmanager, suppress
+from functools import partial
 from pathlib import Path
 
-import asyncssh
-
 from farm.assets import Files, as_tar
-from farm.containers import engine, host, images, link
+from farm.containers import engine, host, images
 from farm.containers.box import Box, program
-from farm.errors import ContainerLost, FarmError
+from farm.containers.limits import Limits
+from farm.containers.wire import Wire
+from farm.errors import FarmError
 from farm.gateway import packages, server
 from farm.gateway.packages import PackageProxy
 from farm.gateway.server import Gateway
@@ -60,15 +61,16 @@ class Site:
         self, run: Run, gateway: Gateway, proxy: PackageProxy, sockets: Path, labelled: dict[str, str]
     ) -> None:
         self.run, self.gateway, self.proxy, self.sockets, self.labels = run, gateway, proxy, sockets, labelled
+        self.limits: dict[Box, Limits] = {}
         self.tell_agent: Callable[[str], None] | None = None  # set while an agent that has tools is working
 
     @asynccontextmanager
     async def box(self, kind: images.Kind, purpose: str, beside: Box | None = None) -> AsyncIterator[Box]:
         """A container. One that is `beside` another shares its network, and so its way to the gateway."""
         settings, name = self.run.settings, f"farm-{self.run.id}-{purpose}-{secrets.token_hex(2)}"
-        neighbour = beside.container if beside else None
+        image, neighbour = images.tag(kind, settings.sandbox.images), beside.container if beside else None
         starting = asyncio.ensure_future(
-            engine.call(lambda api: engine.start(api, images.tag(kind), name, self.labels, settings.sandbox, neighbour))
+            engine.call(lambda api: engine.start(api, image, name, self.labels, settings.sandbox, neighbour))
         )
         async with AsyncExitStack() as stack:
             stack.push_async_callback(self._remove, name, starting)
@@ -77,10 +79,13 @@ class Site:
                 "ANTHROPIC_MODEL": settings.app_model,
                 "LANES": str(settings.lanes),
             }
-            box = Box(await asyncio.shield(starting), ENVIRONMENT | own)
+            box = Box(await asyncio.shield(starting), ENVIRONMENT | own, None if beside else Wire(self.sockets))
             stack.callback(box.close)
             if not beside:
-                await asyncio.gather(box.link(), self._wire(box, stack))
+                await box.link()
+            self.limits[box] = Limits(box, settings.sandbox, self.run.notice)
+            stack.callback(self.limits.pop, box)
+            stack.callback(asyncio.create_task(self.limits[box].watch()).cancel)
             yield box
 
     @asynccontextmanager
@@ -91,8 +96,12 @@ class Site:
             _, registries, mirrors = await asyncio.gather(
                 restoring, box.run("cat /opt/farm/registries"), asyncio.to_thread(host.mirrors)
             )
+            if self.run.settings.sandbox.images:
+                registries = b""  # a snapshot's image does not get to say which hosts are admitted
             self.proxy.allow([*registries.decode().split(), *mirrors.values()])
             box.environment |= mirrors
+            if workspace:
+                box.report_outage = partial(self.run.notice, "outage")
             if workspace and (replay := self.run.brief.replay) and replay.packages_before:
                 date = f"{replay.packages_before:%Y-%m-%dT%H:%M:%SZ}"
                 box.environment |= {"npm_config_before": date, "UV_EXCLUDE_NEWER": date}
@@ -105,23 +114,6 @@ class Site:
             yield
         finally:
             supervising.cancel()
-
-    async def _wire(self, box: Box, stack: AsyncExitStack) -> None:
-        """The forwards belong to another user than the agent, and are bound before any untrusted code runs."""
-        keeper = await link.connect(box.container, "keeper")
-        stack.callback(keeper.abort)
-        try:
-            await asyncio.gather(
-                keeper.forward_remote_port_to_path("127.0.0.1", protocol.GATEWAY_PORT, str(self.sockets / "model")),
-                keeper.forward_remote_port_to_path("127.0.0.1", protocol.PROXY_PORT, str(self.sockets / "packages")),
-                keeper.run(f"cat > {protocol.CA_BUNDLE}", input=host.ca_bundle(), encoding=None),
-            )
-        except (OSError, asyncssh.Error) as error:
-            raise ContainerLost(f"A container could not be linked to the gateway: {error}") from error
-        # Without the gateway the container is of no use: ending its other link tells whoever is working in it.
-        watching = asyncio.ensure_future(keeper.wait_closed())
-        watching.add_done_callback(lambda _: box.close())
-        stack.callback(watching.cancel)
 
     async def _remove(self, name: str, starting: asyncio.Future[str]) -> None:
         await asyncio.wait([starting])

@@ -1,13 +1,17 @@
-"""Ends every process of the agent's user except the link and the services, and waits until they are gone."""
+"""Ends every process of the agent's user except the link and the services, and waits until they are gone.
+
+With `commands`, the agent itself and its browser are spared too.
+"""
 
 import os
 import signal
+import sys
 import time
 from contextlib import suppress
 from pathlib import Path
 
 
-def strays() -> list[int]:
+def strays(only_commands: bool) -> list[int]:
     parents, commands = {}, {}
     for folder in Path("/proc").glob("[0-9]*"):
         with suppress(OSError):
@@ -16,17 +20,24 @@ def strays() -> list[int]:
                 parents[int(folder.name)] = int(status["PPid"])
                 commands[int(folder.name)] = (folder / "cmdline").read_bytes()
 
-    def is_service(pid: int) -> bool:
-        return pid in parents and (b"-m\0sandbox.services\0" in commands[pid] or is_service(parents[pid]))
+    def runs(pid: int, module: str) -> bool:
+        return f"-m\0sandbox.{module}\0".encode() in commands.get(pid, b"")
 
-    def is_link(pid: int) -> bool:
-        return commands[pid].startswith((b"sshd", b"/usr/sbin/sshd"))
+    def is_under(pid: int, module: str) -> bool:
+        while pid in parents and not runs(pid, module):
+            pid = parents[pid]
+        return pid in parents
 
-    return [pid for pid in parents if pid != os.getpid() and not is_link(pid) and not is_service(pid)]
+    def is_spared(pid: int) -> bool:
+        if only_commands and (runs(pid, "agent") or runs(parents[pid], "agent") or is_under(pid, "browser")):
+            return True
+        return commands[pid].startswith((b"sshd", b"/usr/sbin/sshd")) or is_under(pid, "services")
+
+    return [pid for pid in parents if pid != os.getpid() and not is_spared(pid)]
 
 
 if __name__ == "__main__":
-    while found := strays():
+    while found := strays(sys.argv[1:] == ["commands"]):
         for stray in found:
             with suppress(ProcessLookupError):
                 os.kill(stray, signal.SIGKILL)

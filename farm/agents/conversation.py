@@ -13,6 +13,7 @@ from farm.site import Site
 from sandbox.protocol import APP, Outcome, Task
 
 RESTARTS = 3
+HEALTHY_TURNS = 10  # after so many, earlier restarts are forgotten
 CARRY_ON = (
     "You were interrupted, and your processes were ended. Your files and the database are as they were after your "
     "last finished tool call, and the services are running. Carry on where you left off."
@@ -56,9 +57,11 @@ class Conversation:
 
     async def ask(self, prompt: str) -> Outcome:
         """Let the agent work until it ends its turn. If its CLI dies, the conversation goes on in a new one."""
-        for _ in range(RESTARTS + 1):
+        restarts, first_turn = 0, self.caller.turn
+        while True:
             before, self.caller.fault = self.caller.turn, None
             outcome = await self._turn(prompt)
+            out_of_memory = await self.site.limits[self.box].check_memory()
             if self.caller.turn > before:
                 self.has_history, prompt = True, CARRY_ON
             fault: Refusal | None = self.caller.fault
@@ -68,8 +71,14 @@ class Conversation:
                 raise HistoryRejected(f"The provider rejected the {self.caller.role}'s conversation: {fault}")
             if fault:
                 raise as_error(fault, self.site)
+            restarts = 1 if self.caller.turn - before >= HEALTHY_TURNS else restarts + 1
+            if restarts > RESTARTS:
+                reason = out_of_memory or outcome.text[:1000]
+                # A CLI that never gets as far as a reply probably cannot load its transcript.
+                stuck = self.has_history and self.caller.turn == first_turn and not out_of_memory
+                kind = HistoryRejected if stuck else FarmError
+                raise kind(f"The {self.caller.role} stopped early {restarts} times in a row: {reason}")
             self.site.run.notice("restart", f"The {self.caller.role} stopped early: {outcome.text[:300]}")
-        raise FarmError(f"The {self.caller.role} stopped early {RESTARTS + 1} times: {outcome.text[:1000]}")
 
     def tell(self, note: str) -> None:
         """The agent reads this with its next tool result."""
@@ -97,11 +106,12 @@ class Conversation:
                 async with self.box.start(program("agent")) as self._running:
                     self._running.send(as_line(task))
                     self.site.tell_agent = partial(self.tell) if self.tools else None  # a new object for each turn
+                    self.box.tell_agent = self.tell
                     return await self._running.reply(Outcome)
         except FarmError as error:
             return Outcome(False, str(error))
         finally:
-            self._running = self.site.tell_agent = None
+            self._running = self.site.tell_agent = self.box.tell_agent = None
             await self._sweep()
 
     async def _sweep(self) -> None:

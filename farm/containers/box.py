@@ -6,7 +6,7 @@ import json
 import re
 import shlex
 import tarfile
-from collections.abc import AsyncIterator
+from collections.abc import AsyncIterator, Callable
 from contextlib import asynccontextmanager, suppress
 from dataclasses import asdict
 from typing import Any, TypeVar
@@ -15,13 +15,15 @@ import asyncssh
 from pydantic import TypeAdapter
 
 from farm.assets import File, Files, as_tar
-from farm.containers import link
+from farm.containers import engine, link
+from farm.containers.wire import Wire
 from farm.errors import ContainerLost, FarmError
 from sandbox.protocol import PYTHON
 
 T = TypeVar("T")
 MAX_OUTPUT_BYTES = 16 << 20
 MAX_DOWNLOAD_BYTES = 256 << 20
+LOST = "The link to a container was lost."
 PLAIN_NAME = re.compile(r"\w[\w.-]{0,200}")
 
 
@@ -77,7 +79,7 @@ class Command:
         await self.process.wait_closed()
         await self.draining
         if self.process.returncode is None:
-            return ContainerLost("The link to a container was lost.")
+            return ContainerLost(LOST)
         if self.process.returncode == 0:
             return None
         # Being killed is what a command sees of its container's removal.
@@ -93,25 +95,68 @@ class Command:
 
 
 class Box:
-    def __init__(self, container: str, environment: dict[str, str]) -> None:
-        self.container, self.environment = container, environment
+    def __init__(self, container: str, environment: dict[str, str], wire: Wire | None = None) -> None:
+        self.container, self.environment, self.wire = container, environment, wire
+        self.tell_agent: Callable[[str], None] | None = None  # set while an agent works in it
+        # Set where unsaved work is at stake: such a container is waited for, and linked again, after an outage.
+        self.report_outage: Callable[[str], None] | None = None
         self._link: asyncssh.SSHClientConnection | None = None
         self._connecting = asyncio.Lock()
-        self._closed = False
+        self._ended: FarmError | None = None
 
     async def link(self) -> asyncssh.SSHClientConnection:
         """The agent can end its own user's link, so it is made again when needed."""
         async with self._connecting:
-            if self._closed:
-                raise ContainerLost("The link to a container was lost.")
-            if self._link is None or self._link.is_closed():
-                self._link = await link.connect(self.container, "agent")
+            if not self._ended and (self._link is None or self._link.is_closed()):
+                try:
+                    await self._connect()
+                except ContainerLost as error:
+                    self.close(error)
+            if self._ended or not self._link:
+                self.close()  # also a link that was being made when the container was given up
+                raise self._loss()
             return self._link
 
-    def close(self) -> None:
-        self._closed = True
+    async def _connect(self) -> None:
+        try:
+            await self._open_links()
+        except ContainerLost:
+            if not (self.report_outage and await engine.still_runs(self.container, self.report_outage)):
+                raise
+            await self._open_links()
+
+    async def _open_links(self) -> None:
+        async def agents() -> None:
+            self._link = await link.connect(self.container, "agent")
+
+        wiring = [self.wire.connect(self.container, self._wire_lost)] if self.wire else []
+        for failure in await asyncio.gather(agents(), *wiring, return_exceptions=True):
+            if failure:
+                self._drop_link()
+                raise failure
+
+    def _wire_lost(self) -> None:
+        """Without the gateway the container is of no use: ending its other link tells whoever is working in it."""
+        if self.report_outage:
+            self._drop_link()
+        else:
+            self.close()
+
+    def _drop_link(self) -> None:
         if self._link:
             self._link.abort()
+        self._link = None
+
+    def _loss(self) -> FarmError:
+        reason = self._ended or ContainerLost(LOST)
+        return type(reason)(str(reason), reason.hint)
+
+    def close(self, reason: FarmError | None = None) -> None:
+        """Whatever is running in it, or is tried later, fails for this reason."""
+        self._ended = self._ended or reason or ContainerLost(LOST)
+        self._drop_link()
+        if self.wire:
+            self.wire.close()
 
     @asynccontextmanager
     async def start(self, command: str) -> AsyncIterator[Command]:
@@ -122,11 +167,25 @@ class Box:
             finally:
                 process.close()
         except (ConnectionError, asyncssh.Error) as error:
-            raise ContainerLost("The link to a container was lost.") from error
+            raise self._loss() from error
+        except ContainerLost as error:
+            if self._ended:
+                raise self._loss() from error
+            raise
 
     async def run(
         self, command: str, input: bytes = b"", limit: int = MAX_OUTPUT_BYTES, seconds: float = 1200
     ) -> bytes:
+        """In a container that is waited for, a command whose link is lost is run once more."""
+        used = await self.link()
+        try:
+            return await self._run(command, input, limit, seconds)
+        except ContainerLost:
+            if not self.report_outage or await self.link() is used:
+                raise
+            return await self._run(command, input, limit, seconds)
+
+    async def _run(self, command: str, input: bytes, limit: int, seconds: float) -> bytes:
         try:
             async with asyncio.timeout(seconds), self.start(command) as running:
                 running.send(input, last=True)

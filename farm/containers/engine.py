@@ -17,6 +17,7 @@ T = TypeVar("T")
 RUN_LABEL = "farm.run"
 HOME_LABEL = "farm.home"
 MAX_FILE_BYTES = 2 << 30
+PATIENCE_S = 300
 
 
 @contextmanager
@@ -61,6 +62,7 @@ def start(
     api: docker.APIClient, image: str, name: str, labels: dict[str, str], limits: SandboxSettings, beside: str | None
 ) -> str:
     """Start a container with no network of its own, no mounts and no capabilities."""
+    file_bytes = min(MAX_FILE_BYTES, limits.disk // 2)
     host_config = api.create_host_config(
         network_mode=f"container:{beside}" if beside else "none",
         cap_drop=["ALL"],
@@ -72,7 +74,7 @@ def start(
         cpu_quota=int(limits.cpus * 100_000),
         pids_limit=limits.processes,
         shm_size="256m",
-        ulimits=[Ulimit(name="fsize", soft=MAX_FILE_BYTES, hard=MAX_FILE_BYTES), Ulimit(name="core", soft=0, hard=0)],
+        ulimits=[Ulimit(name="fsize", soft=file_bytes, hard=file_bytes), Ulimit(name="core", soft=0, hard=0)],
         log_config=LogConfig(type="none"),
         runtime=limits.runtime,
     )
@@ -85,6 +87,22 @@ def start(
     container: str = api.create_container(image, ["sleep", "infinity"], name=name, **options)["Id"]
     api.start(container)
     return container
+
+
+def written_bytes(api: docker.APIClient, container: str) -> int:
+    return sum(found.get("SizeRw") or 0 for found in api.containers(size=True, filters={"id": container}))
+
+
+async def still_runs(container: str, report: Callable[[str], None]) -> bool:
+    """An engine that does not answer is waited for, and `report` hears of that."""
+    for waited in range(PATIENCE_S):
+        try:
+            return bool(await call(lambda api: api.containers(filters={"id": container, "status": "running"})))
+        except ContainerLost as error:
+            if not waited:
+                report(f"{error} Waiting up to {PATIENCE_S // 60} minutes for it.")
+            await asyncio.sleep(1)
+    return False
 
 
 def remove(api: docker.APIClient, container: str) -> None:

@@ -34,11 +34,16 @@ def python_index() -> str:
     return str(configured[-1]) if configured else ""
 
 
+def npm_registry() -> str:
+    given = os.environ.get("npm_config_registry") or os.environ.get("NPM_CONFIG_REGISTRY")  # noqa: SIM112
+    return given or ask("npm", "config", "get", "registry")
+
+
 @cache
 def mirrors() -> dict[str, str]:
     """Variables that point a container's clients where the host's point. Tokens in an address are left behind."""
     with ThreadPoolExecutor() as pool:
-        python, npm = pool.submit(python_index), pool.submit(ask, "npm", "config", "get", "registry")
+        python, npm = pool.submit(python_index), pool.submit(npm_registry)
     found = {"PIP_INDEX_URL": python.result(), "UV_DEFAULT_INDEX": python.result(), "NPM_CONFIG_REGISTRY": npm.result()}
     return {name: url for name, given in found.items() if (url := without_credentials(given))}
 

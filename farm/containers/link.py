@@ -1,25 +1,28 @@
 """The link: SSH over a `docker exec` stream, so that a container needs no network and no published port."""
 
 import asyncio
+import os
 import socket
-import subprocess
+import tempfile
 
 import asyncssh
 
 from farm.errors import ContainerLost
+from farm.text import one_line
 
 _reapers: set[asyncio.Task[int]] = set()
 
 
 async def connect(container: str, user: str) -> asyncssh.SSHClientConnection:
     ours, theirs = socket.socketpair()
+    log = tempfile.TemporaryFile()  # noqa: SIM115
     with theirs:
         # In a session of its own, so that Ctrl-C leaves the link up for the last checkpoint.
         process = await asyncio.create_subprocess_exec(
             *("docker", "exec", "-i", "-u", user, container, "/usr/sbin/sshd", "-i", "-f", "/opt/farm/sshd_config"),
             stdin=theirs.fileno(),
             stdout=theirs.fileno(),
-            stderr=subprocess.DEVNULL,
+            stderr=log,
             start_new_session=True,
         )
     _reapers.add(reaper := asyncio.create_task(process.wait()))
@@ -46,4 +49,7 @@ async def connect(container: str, user: str) -> asyncssh.SSHClientConnection:
         )
     except (OSError, asyncssh.Error) as error:
         ours.close()
-        raise ContainerLost(f"Container {container[:12]} does not answer.") from error
+        said = one_line(os.pread(log.fileno(), 1000, 0).decode(errors="replace") or str(error), 300)
+        raise ContainerLost(f"Container {container[:12]} does not answer ({said}).") from error
+    finally:
+        log.close()

@@ -75,6 +75,7 @@ class Price(Frozen):
 
 class SandboxSettings(Frozen):
     memory: ByteSize = Field(default=ByteSize(4 << 30), ge=256 << 20)
+    disk: ByteSize = Field(default=ByteSize(10 << 30), ge=100 << 20)
     cpus: float = Field(default=4, ge=0.1)
     processes: int = Field(default=2048, ge=256)
     runtime: str | None = None

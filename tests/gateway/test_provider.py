@@ -10,6 +10,7 @@ import pytest
 from tests.support.cli import wait_until
 from tests.support.gateway import serving
 from tests.support.model import Error, Raw, say
+from tests.support.servers import company_proxy
 
 STREAM = b"HTTP/1.0 200 OK\r\ncontent-type: text/event-stream\r\n\r\n"
 PINGS = [b'event: ping\ndata: {"type": "ping"}\n\n', lambda: time.sleep(0.02)] * 3000
@@ -77,3 +78,15 @@ def test_a_reply_that_goes_wrong_is_noticed_and_can_be_retried(serve, model, res
     assert not answer.whole or answer.headers["x-should-retry"] == "true"
     assert served.app.fault.kind == "broken" and served.run.state.unsettled_usd > 0
     assert not served.app.recording.path.exists()
+
+
+def test_loopback_skips_the_hosts_proxy_and_its_refusal_is_free_and_shows_no_password(serve, model, monkeypatch):
+    model.script("app", say())
+    with company_proxy({}) as proxy:
+        for scheme in ("http", "https"):
+            monkeypatch.setenv(f"{scheme}_proxy", f"http://me:secret@127.0.0.1:{proxy.server_port}")
+        assert serve().call().status == 200 and proxy.seen == []
+        served = serve("https://model.test", gateway={"patience_seconds": 0})
+
+        assert served.call().error == "https://model.test cannot be reached: the proxy answered 403"
+    assert served.run.state.committed_usd == 0

@@ -10,10 +10,12 @@ from tests.support.model import Model
 def new_farm(tmp_path_factory, built_images):
     """Makes a command and its model for a run that several tests look at."""
 
-    def make(model=None):
+    def make(model=None, home=None):
         model = model or Model()
         stack.callback(model.close)
         farm = Farm(tmp_path_factory.mktemp("farm"), model)
+        farm.home = home or farm.home
+        farm.environment["FARM_HOME"] = str(farm.home)
         stack.callback(farm.clean_up, containers=True)
         return farm, model
 

@@ -19,8 +19,26 @@ class Story:
 
         self.model.script("generator", entry)
 
+    def reject(self, error):
+        """Refuses this conversation for good. The script goes on in a new one."""
+        script, before, self._last = self.model.scripts["generator"], self._last, f"{self._last}, handed over"
+
+        def entry(request):
+            if any(message["role"] == "assistant" for message in request.body["messages"]):
+                self.heard.setdefault(before, request.new)
+                return error
+            script.popleft()
+            return script.popleft()(request)
+
+        entry.forever = True
+        script.append(entry)
+
     def __getitem__(self, name):
         return self.heard[name]
+
+
+def settings(*assignments):
+    return [word for assignment in assignments for word in ("--set", assignment)]
 
 
 def notices(finished, topic):

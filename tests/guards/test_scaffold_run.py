@@ -4,10 +4,12 @@ import json
 
 import pytest
 
-from tests.guards.story import Story
+from tests.guards.story import Story, settings
 from tests.support.model import bash, commit, say
 
 MAIN = "backend/app/main.py"
+AWAIT_APP = "until curl -fs localhost:5173/api/health; do sleep 0.2; done"  # through Vite to the backend to Postgres
+END_SERVICES = "for pid in $(cat ~/services/*.pid); do kill -9 -- -$pid && echo ended; done; sleep 0.2"
 USES_TABLE = """
 from app.db import SessionLocal
 with SessionLocal() as session:
@@ -21,13 +23,15 @@ def build(new_farm):
     story = Story(model)
     story.turn("npm", "cd frontend && npm install is-number@7.0.0 && node -p \"'is ' + require('is-number')(5)\"")
     story.turn("pip", "cd backend && uv pip install -q six==1.17.0 && python -c 'import six; print(six.__version__)'")
+    story.turn("rows", """psql "$DATABASE_URL" -c "create table kept as select 'still here' as note" -c checkpoint""")
+    story.turn("end services", f"{AWAIT_APP}; {END_SERVICES}; {AWAIT_APP}")
+    story.turn("rows again", """psql "$DATABASE_URL" -c 'table kept' -c 'drop table kept'""")
     story.turn("undeclared", bash(f"echo 'import six' >> {MAIN}") + commit("Use six"))
     story.turn("round 1", say())
     story.turn("table", f"""psql "$DATABASE_URL" -c 'create table by_hand (n int)' && sed -i '$d' {MAIN}""")
     story.turn("use", bash(f"cat >> {MAIN} <<'END'{USES_TABLE}END") + commit("Use a table"))
     story.turn("round 2", say())
-    switches = [word for switch in ("planner=false", "contract=false", "rounds=2") for word in ("--set", switch)]
-    story.finished = farm.build(*switches).exited(1)
+    story.finished = farm.build(*settings("planner=false", "contract=false", "rounds=2")).exited(1)
     return story
 
 
@@ -39,6 +43,11 @@ def test_the_lockfile_has_the_new_package_and_no_address(build):
     packages = json.loads(build.finished.files()["frontend/package-lock.json"])["packages"]
     assert packages["node_modules/is-number"]["integrity"]
     assert not any("resolved" in package for package in packages.values())
+
+
+def test_vite_the_backend_and_postgres_return_when_the_agent_ends_them(build):
+    assert build["end services"].count("ended") == 3 and build["end services"].count('{"status":"ok"}') == 2
+    assert "still here" in build["rows again"]
 
 
 def test_an_undeclared_package_goes_back_to_the_generator_with_the_stages_log(build):

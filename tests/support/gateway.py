@@ -12,8 +12,8 @@ from http.client import HTTPConnection, HTTPException
 from farm.gateway.caller import Caller
 from farm.gateway.upstream import Upstream
 from farm.runs.brief import Brief
+from farm.runs.creation import Submission, create
 from farm.runs.events import Started, StepStarted
-from farm.runs.run import Run
 from farm.settings.model import Settings
 from farm.site import open_site
 from tests.support.model import KEY, ROLES
@@ -40,10 +40,18 @@ class Answer:
 
 
 class Served:
-    def __init__(self, site):
-        self.site, self.run, self.gateway = site, site.run, site.gateway
-        self.app = site.gateway.app
+    def __init__(self, loop, run, upstream):
+        self.loop, self.run, self.scope = loop, run, AsyncExitStack()
+        self.site = self.enter(open_site(run, upstream, partial(run.notice, "refused")))
+        self.gateway, self.app = self.site.gateway, self.site.gateway.app
         self.app.step = STEP
+
+    def wait(self, coroutine):
+        return asyncio.run_coroutine_threadsafe(coroutine, self.loop).result()
+
+    def enter(self, context):
+        """It is left when serving ends."""
+        return self.wait(self.scope.enter_async_context(context))
 
     @contextmanager
     def agent(self, role="generator", **options):
@@ -86,15 +94,15 @@ class Served:
 def serving(url, run=None, **settings):
     """A new run under FARM_HOME, or `run` again. With no `url`, replies come from its recordings."""
     with ExitStack() as stack:
-        run = run or stack.enter_context(Run.create(Brief(prompt="A notes app", settings=Settings(**settings)), {}))
+        if not run:
+            run, lock = create(Submission(Brief(prompt="A notes app", settings=Settings(**settings))))
+            stack.enter_context(lock)
         run.append(Started(budget=run.state.budget, versions={}))
         run.append(StepStarted(step=STEP, role="generator"))
-        loop, scope = stack.enter_context(asyncio.Runner()).get_loop(), AsyncExitStack()
+        loop = stack.enter_context(asyncio.Runner()).get_loop()
         (thread := threading.Thread(target=loop.run_forever)).start()
         stack.callback(thread.join)
         stack.callback(loop.call_soon_threadsafe, loop.stop)
-        upstream = Upstream(url, "ANTHROPIC_API_KEY", KEY) if url else None
-        opening = scope.enter_async_context(open_site(run, upstream, partial(run.notice, "refused")))
-        site = asyncio.run_coroutine_threadsafe(opening, loop).result()
-        stack.callback(lambda: asyncio.run_coroutine_threadsafe(scope.aclose(), loop).result())
-        yield Served(site)
+        served = Served(loop, run, Upstream(url, "ANTHROPIC_API_KEY", KEY) if url else None)
+        stack.callback(lambda: served.wait(served.scope.aclose()))
+        yield served
