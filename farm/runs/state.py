@@ -129,9 +129,11 @@ class State:
     def proof_of(self, checkpoint: int) -> Proof | None:
         return next((proof for proof in reversed(self.all(Proof)) if proof.checkpoint == checkpoint), None)
 
-    def rank(self, verdict: Verdict) -> tuple[bool, int, bool, bool, float]:
-        disproved = bool((proof := self.proof_of(verdict.checkpoint)) and proof.failure)
-        return not verdict.stage.failed_step, verdict.musts_passed, verdict.passed, not disproved, verdict.score
+    def rank(self, verdict: Verdict) -> tuple[bool, int, int, bool, bool, float]:
+        """Of two with as many `must` criteria passed, that of a later slice wins, since it shows what is missing."""
+        proof = self.proof_of(verdict.checkpoint)
+        merit = verdict.passed, not (proof and proof.failure), verdict.score
+        return not verdict.stage.failed_step, verdict.musts_passed, len(verdict.findings), *merit
 
     @property
     def best(self) -> Verdict | None:
