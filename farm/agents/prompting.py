@@ -19,8 +19,9 @@ EVERYWHERE = ("brief", "settings", "spec", "criteria")
 MAX_LISTED_FILES = 250
 # What a generator reads before its first line of code. Showing them saves it a turn.
 STARTERS = (
-    *(f"backend/{name}.py" for name in ("app/main", "app/db", "app/models", "app/seed")),
-    *("frontend/index.html", "frontend/src/main.tsx", "frontend/src/index.css", "frontend/tsconfig.json"),
+    *(f"backend/{name}.py" for name in ("app/main", "app/db", "app/models", "app/seed", "tests/conftest")),
+    *(f"frontend/src/{name}" for name in ("main.tsx", "index.css", "api/client.ts")),
+    *("backend/pyproject.toml", "frontend/index.html", "frontend/tsconfig.json", "frontend/.oxlintrc.json"),
 )
 NOTES = "progress.log"  # checkpoints keep *.log, and deliveries leave it out
 
