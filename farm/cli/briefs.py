@@ -122,16 +122,17 @@ def for_replay(original: Run, name: str | None) -> Submission:
 
 
 def for_demo(recipe: str, out: Path | None) -> Submission:
-    demos = {folder.name: folder for folder in DEMOS.iterdir()}
+    demos = {path.parent.name: path.parent for path in DEMOS.glob("*/demo.json")}
     if recipe not in demos:
         raise BadInput(f"There is no demo of the recipe `{recipe}`.", f"There is one of: {', '.join(sorted(demos))}.")
     demo = json.loads((demos[recipe] / "demo.json").read_bytes())
     own = load([], {}).model_dump(include={"author", *LOCAL} - {"group", "time_limit"})
     settings = load([], demo.pop("settings"), inherited=own)
+    replay = Replay(of="demo", packages_before=demo.pop("recorded"))
     return Request("", None, [], None, None, out).submission(
         settings,
         scaffold(settings.backend),
-        demo | {"replay": Replay(of="demo")},
+        demo | {"replay": replay},
         stored={"recordings": demos[recipe] / "recordings"},
     )
 
