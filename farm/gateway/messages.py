@@ -4,9 +4,18 @@ import json
 from collections.abc import Iterator
 from typing import Any
 
+from pydantic_core import from_json
+
 Json = dict[str, Any]
 APPENDED = {"text_delta": "text", "thinking_delta": "thinking", "signature_delta": "signature"}
 TAKES_INPUT = ("tool_use", "server_tool_use")
+
+
+def parse(raw: bytes) -> Any:
+    try:
+        return from_json(raw)  # twice as quick
+    except ValueError:
+        return json.loads(raw)  # which also takes the halves of surrogate pairs that JavaScript can send
 
 
 def blocks(message: Json) -> list[Json]:

@@ -1,6 +1,5 @@
 """Which requests the gateway passes on, and the most input tokens that one can be billed for."""
 
-from collections.abc import Iterator
 from dataclasses import dataclass
 from typing import Any
 
@@ -30,13 +29,18 @@ class Demand:
     long_cache: bool
 
 
-def content_blocks(content: Any) -> Iterator[Json]:
-    for block in content if isinstance(content, list) else [content]:
-        if isinstance(block, dict):
-            yield block
-            yield from content_blocks(block.get("content"))
-            if isinstance(source := block.get("source"), dict):
-                yield from content_blocks(source.get("content"))
+def with_nested(outer: list[Any]) -> list[Json]:
+    """These objects, and the content blocks in them at any depth. A loop, since this sees every block of every call."""
+    found = [block for block in outer if type(block) is dict]
+    for block in found:
+        content = block.get("content")
+        if type(content) is list:
+            found += [inner for inner in content if type(inner) is dict]
+        elif type(content) is dict:
+            found.append(content)
+        if type(block.get("source")) is dict:
+            found.append(block["source"])
+    return found
 
 
 def server_tool_uses(tool: Json, allowed: list[str]) -> int:
@@ -64,19 +68,20 @@ def demand(body: Any, size: int, server_tools: list[str]) -> Demand:
             raise NotAllowed("The gateway does not pass on server-side compaction.")
         uses = sum(server_tool_uses(tool, server_tools) for tool in body.get("tools") or [])
         tokens, unbounded, long_cache = size + OVERHEAD_TOKENS, bool(uses), False
-        for block in content_blocks(
+        for block in with_nested(
             [body, *body["messages"], *(body.get("tools") or []), {"content": body.get("system")}]
         ):
-            long_cache |= (block.get("cache_control") or {}).get("ttl") == "1h"
-            if block.get("type") == "tool_addition":
+            if "cache_control" in block:
+                long_cache |= (block["cache_control"] or {}).get("ttl") == "1h"
+            if (kind := block.get("type")) == "tool_addition":
                 raise NotAllowed("Tools must be listed in `tools`.")
-            if block.get("type") in ("image", "document"):
+            if kind in ("image", "document"):
                 source = block["source"]
                 if source["type"] in ("url", "file"):
                     raise NotAllowed("Images and documents must be sent in the request, not by address or file id.")
-                if block["type"] == "image":
+                if kind == "image":
                     tokens += IMAGE_TOKENS - len(source["data"])
-                unbounded |= block["type"] == "document" and source["type"] == "base64"
+                unbounded |= kind == "document" and source["type"] == "base64"
     except (AttributeError, LookupError, TypeError) as error:
         raise NotAllowed("This is not a Messages API request.") from error
     return Demand(None if unbounded else tokens, body["max_tokens"], uses, long_cache)

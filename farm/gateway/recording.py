@@ -65,36 +65,30 @@ class Recording:
         self._parts = 0
         self._numbers: dict[str, list[int]] = {}  # of each stored copy of a part
         self._lines: list[tuple[str, str, int]] = []  # step, kind and offset: the replies stay on disk
-        self._previous: list[tuple[Json, str]] = []  # the last request's parts, with their digests
+        self._previous: list[tuple[Json, int]] = []  # the last request's parts, with their numbers
         for line in whole_lines(path):
             stored = json.loads(line)
             self._index(stored["step"], stored["kind"], map(digest, stored.get("parts", [])), self.size + len(line))
 
     def add(self, exchange: Exchange, body: Json) -> None:
         """A message that a request holds twice is stored twice, or each repeat would split every later range."""
-        numbers: list[int] = []
-        new: list[tuple[str, Json]] = []
-        copies: dict[str, int] = {}
-        for index, (part, key) in enumerate(self._digested(body)):
-            stored, copy = self._numbers.get(key, ()), copies.get(key, 0)
-            copies[key] = copy + 1
-            numbers.append(stored[copy] if copy < len(stored) else self._parts + len(new))
-            if copy >= len(stored):
-                new.append((key, normal(part) if index else part))
+        parts = [{key: value for key, value in body.items() if key not in ("messages", "metadata")}, *body["messages"]]
+        # Most parts are those of the last request, and comparing is far quicker than hashing.
+        numbers = [number if old == part else -1 for (old, number), part in zip(self._previous, parts, strict=False)]
+        numbers += [-1] * (len(parts) - len(numbers))
+        taken, new = set(numbers), list[tuple[str, Json]]()
+        for index in [index for index, number in enumerate(numbers) if number < 0]:
+            key = digest(part := normal(parts[index]) if index else parts[0])
+            numbers[index] = next((n for n in self._numbers.get(key, ()) if n not in taken), self._parts + len(new))
+            taken.add(numbers[index])
+            if numbers[index] >= self._parts:
+                new.append((key, part))
         line = {**vars(exchange), "request": as_ranges(numbers), "parts": [part for _, part in new]}
         with suppress(OSError):  # the write then says what is wrong
             self.path.parent.mkdir(exist_ok=True)
         end = append_line(self.path, json.dumps(line).encode(), self.size, durable=False)
         self._index(exchange.step, exchange.kind, (key for key, _ in new), end)
-
-    def _digested(self, body: Json) -> list[tuple[Json, str]]:
-        """Most parts are those of the last request, and comparing is far quicker than hashing."""
-        options = {key: value for key, value in body.items() if key not in ("messages", "metadata")}
-        previous, self._previous = self._previous, []
-        for index, part in enumerate((options, *body["messages"])):
-            same = index < len(previous) and previous[index][0] == part
-            self._previous.append(previous[index] if same else (part, digest(normal(part) if index else part)))
-        return self._previous
+        self._previous = list(zip(parts, numbers, strict=True))
 
     def _index(self, step: str, kind: str, digests: Iterable[str], end: int) -> None:
         for key in digests:

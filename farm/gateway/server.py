@@ -1,7 +1,6 @@
 """The Messages API as containers see it: their own tokens in, a recorded or a paid reply out."""
 
 import asyncio
-import json
 from collections import defaultdict
 from collections.abc import AsyncIterator, Callable, Iterator
 from contextlib import AsyncExitStack, asynccontextmanager, contextmanager, suppress
@@ -14,7 +13,7 @@ from farm.errors import FarmError
 from farm.gateway import policy, prices
 from farm.gateway.caller import Caller, Refusal
 from farm.gateway.client import Client, error_response
-from farm.gateway.messages import Json
+from farm.gateway.messages import Json, parse
 from farm.gateway.recording import Exchange, Recording, app_key
 from farm.gateway.relay import BrokenReply, Relay
 from farm.gateway.upstream import Upstream
@@ -85,7 +84,7 @@ class Gateway:
         request = client.request
         try:
             raw = await request.read()
-            demand = policy.demand(body := json.loads(raw), len(raw), list(self.run.settings.gateway.server_tools))
+            demand = policy.demand(body := parse(raw), len(raw), list(self.run.settings.gateway.server_tools))
         except web.HTTPRequestEntityTooLarge as error:
             raise Refusal("request", f"A request is over the limit of {MAX_REQUEST_BYTES >> 20} MB.", 413) from error
         except (ValueError, RecursionError, policy.NotAllowed) as error:
@@ -165,7 +164,7 @@ async def serve(run: Run, upstream: Upstream | None, socket: Path) -> AsyncItera
         gateway = Gateway(run, relay)
         application = web.Application(client_max_size=MAX_REQUEST_BYTES)
         application.router.add_route("*", "/{path:.*}", gateway.handle)
-        runner = web.AppRunner(application, access_log=None, shutdown_timeout=0.1)
+        runner = web.AppRunner(application, access_log=None, read_bufsize=4 << 20, shutdown_timeout=0.1)
         await runner.setup()
         stack.push_async_callback(runner.cleanup)
         await web.UnixSite(runner, socket).start()

@@ -15,7 +15,7 @@ STREAM = b"HTTP/1.0 200 OK\r\ncontent-type: text/event-stream\r\n\r\n"
 def test_a_token_is_swapped_for_the_key_and_the_request_is_left_intact(serve, model):
     served = serve(f"{model.url}/team/a")
     model.script("app", say())
-    body = request([{"type": "text", "text": "Hi", "cache_control": {"type": "ephemeral"}}])
+    body = request([{"type": "text", "text": "Half an emoji: \ud83c", "cache_control": {"type": "ephemeral"}}])
 
     answer = served.call(body, path="/v1/messages?beta=true", headers={"anthropic-beta": "effort", "cookie": "a=b"})
 

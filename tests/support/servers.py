@@ -49,7 +49,9 @@ def website(pages, tls=None):
             self.send_header("content-type", kind)
             self.send_header("content-length", len(body))
             self.end_headers()
-            self.wfile.write(body)
+            self.wfile.write(body * (self.command == "GET"))
+
+        do_HEAD = do_GET
 
     server = ThreadingHTTPServer(("127.0.0.1", 0), Handler)
     if tls:
