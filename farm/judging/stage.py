@@ -7,6 +7,7 @@ from dataclasses import dataclass
 from farm.assets import Files
 from farm.containers.box import Box, program
 from farm.errors import FarmError
+from farm.judging.tables import compare_tables
 from farm.runs.events import Checkpoint
 from farm.site import Site
 from sandbox.protocol import Startup
@@ -36,4 +37,6 @@ async def stage(site: Site, checkpoint: Checkpoint) -> AsyncIterator[Stage]:
         startup = await staging.reply(Startup)
         if startup.failed_step:
             await raise_if_out_of_memory(site, box, f"the stage ran `{startup.failed_step}`")
+        else:
+            startup = await compare_tables(site.run, checkpoint, source, box)
         yield Stage(box, checkpoint, source, Startup(startup.failed_step[:40], startup.log[-8000:]))

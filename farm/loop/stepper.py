@@ -1,6 +1,7 @@
 """Does a step once and journals it. One whose container is lost is done again from its checkpoint."""
 
 import asyncio
+from collections import Counter
 from collections.abc import Awaitable, Callable
 from typing import Literal, TypeVar, cast
 
@@ -13,7 +14,6 @@ from farm.settings.model import Role
 
 R = TypeVar("R", bound=Result)
 RECOVERIES = 3
-ENGINE_PATIENCE_S = 300
 
 
 class Stepper:
@@ -37,19 +37,22 @@ class Stepper:
             self.run.append(StepFinished(step=name, result=result()))
 
     async def _with_recovery(self, name: str, work: Callable[[str], Awaitable[R]]) -> R:
-        for _ in range(RECOVERIES):
+        losses: Counter[int] = Counter()  # by checkpoint, so that work which gets on is never given up
+        while True:
             try:
                 return await work(name)
             except ContainerLost as error:
+                losses[self.workspace.latest.number] += 1
+                if losses[self.workspace.latest.number] > RECOVERIES:
+                    raise
                 self.run.notice("recovery", f"{error} Going on from the last checkpoint, in a new container.")
                 await self.workspace.aclose()
                 await self.site.gateway.drain()
                 await wait_for_engine()
-        return await work(name)
 
 
 async def wait_for_engine() -> None:
-    for remaining in range(ENGINE_PATIENCE_S // 2, -1, -1):
+    for remaining in range(engine.PATIENCE_S // 2, -1, -1):
         try:
             await engine.call(lambda api: api.ping())
             return
