@@ -66,13 +66,18 @@ RUN /usr/lib/postgresql/17/bin/initdb --no-sync --auth=trust --username=app --en
         'ALTER ROLE reader SET default_transaction_read_only = on' \
     | /usr/lib/postgresql/17/bin/postgres --single -D /home/agent/postgres postgres > /dev/null
 
+# The download caches stay, so that the proof's installs from nothing take seconds.
 COPY --chown=agent:agent scaffold /app
-RUN cd /app && UV_COMPILE_BYTECODE=1 UV_NO_CACHE=1 make install && rm -rf ~/.npm \
+COPY --chown=agent:agent sandbox/harness/requirements.txt /tmp/suite/
+RUN cd /tmp/suite && uv venv -q && uv pip sync -q --require-hashes requirements.txt && cd /app && rm -rf /tmp/suite \
+ && UV_COMPILE_BYTECODE=1 make install && rm -rf ~/.npm/_logs \
  && mkdir ~/preinstalled && find . \( -name node_modules -o -name .venv \) -prune -o -type f -print0 \
     | xargs -0 sh -c 'cp --parents "$@" ~/preinstalled && rm "$@"' sh
 
 USER root
-RUN cd /tmp && tar -xzOf "$(npm pack --silent axe-core@4.14.1)" package/axe.min.js > /opt/farm/axe.min.js \
+# npm 11 inherited Debian's built-in settings, and would warn of them at every call.
+RUN rm -f /usr/local/lib/node_modules/npm/npmrc \
+ && cd /tmp && tar -xzOf "$(npm pack --silent axe-core@4.14.1)" package/axe.min.js > /opt/farm/axe.min.js \
  && rm -rf /root/.npm /tmp/*.tgz
 COPY images/sshd_config /opt/farm/
 COPY images/bin/app /usr/local/bin/

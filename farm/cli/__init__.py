@@ -8,12 +8,20 @@ from typing import Annotated
 import typer
 
 import farm
-from farm.cli import control, look, make, operate, tune, watch
+from farm.cli import control, hand_over, look, make, operate, tune, watch
 from farm.errors import FarmError
 from farm.text import printable
 
 app = typer.Typer(no_args_is_help=True, pretty_exceptions_enable=False, rich_markup_mode=None)
-for commands in (make.commands, watch.commands, look.commands, control.commands, tune.commands, operate.commands):
+for commands in (
+    make.commands,
+    watch.commands,
+    look.commands,
+    control.commands,
+    hand_over.commands,
+    tune.commands,
+    operate.commands,
+):
     app.add_typer(commands)
 
 

@@ -9,6 +9,7 @@ from typing import Any
 from farm.assets import DEMOS, Files, scaffold
 from farm.errors import BadInput
 from farm.handoff.destination import require_vacant
+from farm.handoff.origin import read_origin
 from farm.runs.brief import NAME, Brief, Replay
 from farm.runs.creation import Submission
 from farm.runs.inputs import read_added, read_working_tree
@@ -80,6 +81,14 @@ def new_brief(name: str | None, **fields: Any) -> Brief:
 
 def for_build(request: Request, settings: Settings) -> Submission:
     return request.submission(settings, scaffold(settings.backend), {})
+
+
+def for_change(request: Request, settings: Settings, repository: Path) -> Submission:
+    origin = read_origin(repository)
+    require_manifest(origin.files, repository)
+    fields = {"start": "change", "kept": origin.kept, "base": origin.base, "note": origin.note}
+    home = str(repository.absolute()) if origin.base else None
+    return request.submission(settings, origin.files, fields, stored=origin.stored, repository=home)
 
 
 def for_fork(request: Request, reference: str, assignments: list[str], flags: dict[str, Any]) -> Submission:

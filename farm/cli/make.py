@@ -21,6 +21,9 @@ def build(
     budget: options.Budget = None,
     add: options.Add = None,
     criteria: options.Criteria = None,
+    origin: Annotated[
+        Path | None, typer.Option("--from", metavar="REPO", help="Change this app. The work arrives as a new branch.")
+    ] = None,
     name: options.Name = None,
     out: options.Out = None,
     detach: options.Detach = False,
@@ -41,7 +44,9 @@ def build(
     from farm.cli.launch import Launch
 
     request = briefs.Request(briefs.read_prompt(prompt, file, not spec), spec, add or [], criteria, name, out)
-    Launch(json, detach).submit(name, lambda: briefs.for_build(request, settings))
+    Launch(json, detach).submit(
+        name, lambda: briefs.for_change(request, settings, origin) if origin else briefs.for_build(request, settings)
+    )
 
 
 @commands.command()

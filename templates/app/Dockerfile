@@ -3,6 +3,8 @@ ARG PYTHON_IMAGE=python:3.13-slim
 
 FROM ${NODE_IMAGE} AS frontend
 WORKDIR /build
+# assets/ may hold vendored packages. The pattern, with a file that is always there, lets it be absent.
+COPY farm.toml asset[s] /assets/
 COPY frontend/package.json frontend/package-lock.json frontend/.npmrc ./
 RUN npm ci --include=dev
 COPY frontend/ ./
@@ -11,6 +13,7 @@ RUN npm run build
 FROM ${PYTHON_IMAGE}
 ENV PATH=/opt/venv/bin:$PATH PYTHONUNBUFFERED=1
 WORKDIR /app/backend
+COPY farm.toml asset[s] /app/assets/
 COPY backend/requirements.txt ./
 RUN python3 -m venv /opt/venv \
     && pip install --no-cache-dir --require-hashes -r requirements.txt \

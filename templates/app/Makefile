@@ -5,6 +5,7 @@ dotenv = $(shell sed -n 's/^$(1)=//p' .env | tail -1 | tr -d '\r' | sed -E "s/^[
 $(foreach key,$(shell sed -nE 's/^([A-Za-z0-9_]+)=.*/\1/p' .env 2>/dev/null),\
   $(if $(filter undefined,$(origin $(key))),$(eval export $(key) := $$(call dotenv,$(key)))))
 
+OWN_DB := $(DATABASE_URL)
 HOST ?= 127.0.0.1
 PORT ?= 8000
 POSTGRES_PORT ?= 5432
@@ -19,6 +20,7 @@ CHECKS := check-pytest check-tsc check-mypy check-vitest check-ruff check-oxlint
 quiet = out=$$( ($(1)) 2>&1) && echo "$(@:check-%=%): ok" || { printf '%s\n' "$$out"; exit 1; }
 
 .PHONY: install sync lock build migrate migration client start dev dev-backend dev-frontend check $(CHECKS) db up
+.PHONY: e2e test
 
 install: sync
 	$(call quiet,cd frontend && npm ci --include=dev)
@@ -73,6 +75,12 @@ check-oxlint:
 	$(call quiet,$(JS)oxlint src)
 check-vitest:
 	$(call quiet,$(JS)vitest run --passWithNoTests)
+
+e2e:
+	$(or $(firstword $(wildcard e2e*/run)),echo There is no end-to-end suite yet.)
+
+test:
+	$(MAKE) $(if $(OWN_DB),,db) install check e2e
 
 db:
 	docker compose up --detach --wait db

@@ -22,4 +22,5 @@ jobs:
       - run: make db install migrate build check
       - name: The API client is up to date
         run: git diff --exit-code frontend/src/api/schema.d.ts
+      - run: make e2e
       - run: docker compose build
