@@ -70,8 +70,8 @@ class Pages:
                 return self.render("overview", grid=evidence.grid(state), proofs=state.all(Proof))
             case ["rounds" | "checkpoints" as name]:
                 return self.render(name)
-            case ["documents"]:
-                return self.render("documents", settings=settings_of(self.run))
+            case ["plan"]:
+                return self.render("plan", settings=settings_of(self.run))
             case ["conversations"]:
                 return self.render("conversations", chapters=self.chapters)
             case ["rounds", step] if verdict := self.run.verdict(step):

@@ -15,7 +15,7 @@ from farm.ui.rendering import STYLES, static
 
 # What each kind of content may add to the file, in bytes.
 PICTURES, TRACES, EVIDENCE, DIFFS, CONVERSATIONS = (megabytes << 20 for megabytes in (16, 4, 6, 6, 12))
-SECTIONS = ("overview", "rounds", "documents", "checkpoints", "conversations")
+SECTIONS = ("overview", "rounds", "plan", "checkpoints", "conversations")
 
 
 class Embedded:

@@ -31,3 +31,8 @@ def dashboard(farm):
     finally:
         process.terminate()
         farm.finish(process).exited(0)
+
+
+def is_drawn(picture):
+    picture.scroll_into_view_if_needed()
+    return picture.evaluate("image => image.decode().then(() => image.naturalWidth > 0)")

@@ -171,3 +171,10 @@ def design(name="museum"):
         outcome = {"outcome": "passed" if number > 1 else "failed", "reason": "In the evaluator's opinion."}
         story.judge(number, points, pictures, audit=["serious: low contrast"], screenshots=list(pictures), **outcome)
     return story.end("passed", "The weighted score is 7.9.")
+
+
+# One page of each kind, in a run that `notes` made.
+ADDRESSES = (
+    "overview rounds rounds/qa-1 rounds/qa-1/C2 rounds/qa-1/defect-1 plan checkpoints checkpoints/2 "
+    "conversations conversations/plan/plan/1"
+).split()

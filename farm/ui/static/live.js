@@ -61,8 +61,14 @@ async function refresh() {
   for (const part of ["header", "main"]) patch(document.querySelector(part), fresh.querySelector(part));
 }
 
+// A page that is slow to make is asked for less often, since the builds need the processor.
 async function poll() {
-  setTimeout(() => (document.hidden ? poll() : refresh().finally(poll)), POLL_MS);
+  const began = performance.now();
+  try {
+    if (!document.hidden) await refresh();
+  } finally {
+    setTimeout(poll, POLL_MS + Math.min(4 * POLL_MS, 8 * (performance.now() - began)));
+  }
 }
 
 document.addEventListener("submit", async (event) => {
@@ -84,4 +90,4 @@ document.addEventListener("submit", async (event) => {
 });
 
 reveal(location.search);
-poll();
+setTimeout(poll, POLL_MS);
