@@ -9,11 +9,12 @@ from pathlib import Path
 from sandbox import services
 from sandbox.checkpoint.database import PSQL
 from sandbox.harness.manifest import Manifest, ManifestError
-from sandbox.harness.processes import STEP_LIMIT_S, StepFailed, answers, run_step, wait_until
+from sandbox.harness.processes import StepFailed, answers, run_step, wait_until
 from sandbox.install import install
 from sandbox.protocol import APP, APP_PORT, DATABASE_URL
 
 DEV_LIMIT_S = 120
+BUILD_LIMIT_S = 300  # an app with no development servers is built first
 CRASHES = 2
 
 
@@ -27,8 +28,8 @@ def start() -> int:
     install(manifest)
     if manifest.migrate and not has_tables():  # a database that was in use stays as it was
         run_step("migrate", manifest.migrate, root)
-    for service in (wanted := services.app_services()).items():
-        threading.Thread(target=services.keep_running, args=service).start()
+    wanted = services.app_services()
+    threading.Thread(target=services.supervise, args=(lambda: wanted,)).start()
     backend = services.DevBackend(wait=0)
     health = backend.url + manifest.health
     starts: set[str] = set()
@@ -38,7 +39,7 @@ def start() -> int:
             starts.update((services.STATE / f"{name}.pid").read_text() for name in wanted)
         return len(starts - {""}) >= len(wanted) + CRASHES
 
-    wait_until(lambda: answers(health) or keeps_crashing(), DEV_LIMIT_S if manifest.dev else STEP_LIMIT_S)
+    wait_until(lambda: answers(health) or keeps_crashing(), DEV_LIMIT_S if manifest.dev else BUILD_LIMIT_S)
     if not answers(health):
         raise StepFailed("start", f"Nothing answers at {health}.\n{backend.log()}")
     return manifest.dev_port or APP_PORT

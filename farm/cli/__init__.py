@@ -8,7 +8,7 @@ from typing import Annotated
 import typer
 
 import farm
-from farm.cli import control, hand_over, look, make, operate, tune, watch
+from farm.cli import control, hand_over, look, make, operate, reproduce, tune, watch
 from farm.errors import FarmError
 from farm.text import printable
 
@@ -18,6 +18,7 @@ for commands in (
     watch.commands,
     look.commands,
     control.commands,
+    reproduce.commands,
     hand_over.commands,
     tune.commands,
     operate.commands,

@@ -24,6 +24,28 @@ def rm(runs: options.RunNames, json: options.Json = False) -> None:
 
 
 @commands.command()
+def gc(
+    dry_run: Annotated[bool, typer.Option("--dry-run", help="Say what would be removed, and remove nothing.")] = False,
+    json: options.Json = False,
+) -> None:
+    """Remove orphaned containers, unused farm images and abandoned drafts. Unsaved work is left, and named."""
+    from dataclasses import asdict
+
+    from farm.cli.progress import say
+    from farm.cli.table import table
+    from farm.snapshots.leftovers import collect
+
+    found = list(collect(dry_run))
+    verbs = {True: "would remove" if dry_run else "removed", False: "left"}
+    if json:
+        print(jsonlib.dumps({"dry_run": dry_run, "found": list(map(asdict, found))}))
+    elif found:
+        print(table([[verbs[entry.removed], entry.kind, entry.name, entry.reason] for entry in found]))
+    else:
+        say("There is nothing to remove.")
+
+
+@commands.command()
 def doctor(
     build: Annotated[bool, typer.Option("--build", help="Build the images now, if they are missing.")] = False,
     json: options.Json = False,
