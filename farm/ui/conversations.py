@@ -101,6 +101,10 @@ class Transcript:
         keys = map(digest, pictures_of(message))
         return [Attachment(f"pictures/{self.path.stem}/{key}", partial(self.picture, key)) for key in keys]
 
+    @property
+    def has_requests(self) -> bool:
+        return bool(self._parts)
+
     def pages(self, step: str) -> int:
         return -(-len(self.turns.get(step, [])) // TURNS_A_PAGE)
 

@@ -12,6 +12,7 @@ from farm.ui.attachments import Attachment, evidence_file
 from sandbox.protocol import CheckResult
 
 LOG_TAIL = 8000
+MAX_SOURCE = 1 << 20
 
 
 @dataclass(frozen=True)
@@ -43,7 +44,7 @@ def exhibit(folder: Path, step: str, check: CheckResult) -> Exhibit:
     source, log = evidence_file(folder, step, "checks", name[0]), kept(".log")
     return Exhibit(
         check,
-        functions(source.read()).get(name[-1], "") if source else "",
+        functions(source.read()[:MAX_SOURCE]).get(name[-1], "") if source else "",
         log.read()[-LOG_TAIL:].decode(errors="replace") if log else "",
         kept(".jpg"),
         kept(".zip"),

@@ -4,6 +4,7 @@ from collections import deque
 from pathlib import Path
 from typing import NamedTuple
 
+from farm.errors import FarmError
 from farm.runs import events
 from farm.runs.marks import Mark, read_marks
 from farm.runs.results import Built, Decision, Verdict
@@ -54,7 +55,10 @@ class History(Run):
         return sum(phase.recorded_usd for phase in self.state.phases.values())
 
     def marks(self) -> dict[tuple[str, str], Mark]:
-        marks = read_marks(self) if file_in(self.folder, "marks.jsonl") else []
+        try:
+            marks = read_marks(self) if file_in(self.folder, "marks.jsonl") else []
+        except ValueError as error:
+            raise FarmError(f"{self.folder / 'marks.jsonl'} is damaged.", "Mend it, or delete it.") from error
         return {(mark.step, mark.subject): mark for mark in marks}
 
     def verdict(self, step: str) -> Verdict | None:

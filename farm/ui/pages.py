@@ -104,7 +104,8 @@ class Pages:
         if not (chapter and (transcript := self.run.conversations.named(chapter.name))):
             raise Missing
         page = chapter.pages.index(address) + 1
-        return self.render("conversation", chapter=chapter, page=page, entries=transcript.entries(chapter.step, page))
+        entries, whole = transcript.entries(chapter.step, page), transcript.has_requests
+        return self.render("conversation", chapter=chapter, page=page, entries=entries, whole=whole)
 
     def _evidence(self, verdict: Verdict, subject: str) -> Markup:
         finding = next((finding for finding in verdict.findings if finding.criterion.id == subject), None)

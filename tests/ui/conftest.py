@@ -39,11 +39,11 @@ def home(served, monkeypatch):
 @pytest.fixture
 def page(browser):
     """Fails the test if a script throws, or if the content security policy has to step in."""
-    opened, faults = browser.new_page(), []
+    opened, faults = browser.new_context().new_page(), []
     opened.on("pageerror", lambda error: faults.append(error.message))
     opened.on("console", lambda message: "Content Security Policy" in message.text and faults.append(message.text))
     yield opened
-    opened.close()
+    opened.context.close()
     assert not faults
 
 

@@ -39,10 +39,10 @@ def picture(hue, format="PNG"):
 class Story:
     """A run that is being written. It counts as running until `end`."""
 
-    def __init__(self, name, prompt="A notes app", recipe="app", flags=None, **fields):
+    def __init__(self, name, prompt="A notes app", recipe="app", flags=None, app=None, **fields):
         settings = load([], {"recipe": recipe, **(flags or {})}, inherited={})
         brief = Brief(name=name, prompt=prompt, settings=settings, **fields)
-        self.run, self.lock = create(Submission(brief, {"README.md": File(b"# App\n")}))
+        self.run, self.lock = create(Submission(brief, app or {"README.md": File(b"# App\n")}))
         self.clock, self.recordings, self.messages = events.now(), {}, []
         self.add(events.Started, budget=settings.budget, versions={"farm": "0.1.0"})
 
