@@ -63,11 +63,11 @@ def timed(family: int, address: str | tuple[str, int], token: str, body: bytes) 
 def added_delays(port: int, gateway: str, token: str, size: int, calls: int) -> list[tuple[float, ...]]:
     delays = []
     with running(ThreadingHTTPServer(("127.0.0.1", port), Provider)):
-        for body in conversation(size, calls + 1):
+        for body in conversation(size, calls):
             direct = timed(socket.AF_INET, ("127.0.0.1", port), token, body)
             through = timed(socket.AF_UNIX, gateway, token, body)
             delays.append(tuple(slow - quick for slow, quick in zip(through, direct, strict=True)))
-    return delays[1:]  # the first call records the whole conversation
+    return delays
 
 
 def main() -> None:
@@ -76,18 +76,21 @@ def main() -> None:
     calls = parser.parse_args().calls
     with socket.create_server(("127.0.0.1", 0)) as probe:
         port = probe.getsockname()[1]
-    print(
-        f"Added delay in ms, over {calls} calls\n{'REQUEST':>8} {'FIRST BYTE':>11} {'WHOLE REPLY':>12} {'WHOLE, P90':>11}"
-    )
+    print(f"Added delay in ms: medians of {calls} calls")
+    print(f"{'REQUEST':>8} {'FIRST BYTE':>11} {'WHOLE REPLY':>12} {'WHOLE, P90':>11} {'MEAN CPU':>9}")
     spawn = multiprocessing.get_context("spawn")
     with tempfile.TemporaryDirectory() as os.environ["FARM_HOME"], ProcessPoolExecutor(1, spawn) as elsewhere:
         for size in (100_000, 1_000_000, 4_000_000):
             with serving(f"http://127.0.0.1:{port}") as served, served.agent() as agent:
                 gateway = str(served.site.sockets / "model")
+                # The first call loads the prices and records the whole conversation, so it is left out.
+                elsewhere.submit(added_delays, port, gateway, agent.token, size, 1).result()
+                began = time.process_time()
                 delays = elsewhere.submit(added_delays, port, gateway, agent.token, size, calls).result()
+                cpu = (time.process_time() - began) * 1000 / calls
             first, whole = zip(*delays, strict=True)
             medians = f"{statistics.median(first):11.1f} {statistics.median(whole):12.1f}"
-            print(f"{size / 1e6:5.1f} MB {medians} {statistics.quantiles(whole, n=10)[-1]:11.1f}")
+            print(f"{size / 1e6:5.1f} MB {medians} {statistics.quantiles(whole, n=10)[-1]:11.1f} {cpu:9.1f}")
 
 
 if __name__ == "__main__":

@@ -28,6 +28,7 @@ class Reply:
     delay: float = 0
     then: str = ""  # "cut" or "stall": only the stream's opening is sent
     sent_events: int = 2  # how much of it that is
+    stop_reason: str = ""
 
     def __add__(self, other):
         return Reply(self.blocks + other.blocks)
@@ -182,7 +183,7 @@ class Model:
         entry = entry(request) if callable(entry) else entry
         if isinstance(entry, Reply):
             numbered = [
-                b | {"id": f"toolu_{number:04}_{i}"} if b["type"] == "tool_use" else b
+                b | {"id": f"toolu_{self.server.server_port}_{number:04}_{i}"} if b["type"] == "tool_use" else b
                 for i, b in enumerate(entry.blocks)
             ]
             entry = replace(entry, blocks=numbered)
@@ -236,7 +237,7 @@ class Handler(BaseHTTPRequestHandler):
         message = {"id": f"msg_{time.monotonic_ns()}", "type": "message", "role": "assistant", "model": body["model"]}
         message |= {
             "content": entry.blocks,
-            "stop_reason": "tool_use" if uses_tools else "end_turn",
+            "stop_reason": entry.stop_reason or ("tool_use" if uses_tools else "end_turn"),
             "usage": entry.usage,
         }
         self.model.bill(entry.usage | {"output_tokens": 1} if entry.then else entry.usage)
