@@ -8,7 +8,7 @@ from typing import Annotated
 import typer
 
 import farm
-from farm.cli import control, hand_over, look, make, operate, reproduce, tune, watch
+from farm.cli import control, fleet, hand_over, look, make, operate, reproduce, tune, watch
 from farm.errors import FarmError
 from farm.text import printable
 
@@ -22,6 +22,7 @@ for commands in (
     hand_over.commands,
     tune.commands,
     operate.commands,
+    fleet.commands,
 ):
     app.add_typer(commands)
 

@@ -16,14 +16,27 @@ from farm.agents.prompting import validate_prompts
 from farm.cli import views
 from farm.cli.progress import emit, say, watching
 from farm.cli.waiting import wait_for
+from farm.errors import BadInput
 from farm.loop.conduct import conduct
 from farm.loop.preflight import Ready, preflight
 from farm.runs import home, inbox, queue
 from farm.runs.creation import NameTaken, Submission, create
 from farm.runs.events import Queued
 from farm.runs.run import Run
+from farm.settings.model import Settings
 
 INTERRUPTED = 130
+NO_OUT = "A fleet's hosts cannot write to this machine, so --out needs the command to stay until the run ends."
+
+
+def check(settings: Settings, live: bool, for_fleet: bool) -> Ready | None:
+    """None for a run that goes to a fleet, whose hosts have the key and the engines."""
+    if not for_fleet:
+        return asyncio.run(preflight(settings, live=live, progress=say))
+    from farm.fleet import submission
+
+    submission.check(settings)
+    return None
 
 
 @dataclass(frozen=True)
@@ -49,11 +62,17 @@ class Launch:
     def start(self, submission: Submission) -> Run:
         brief = submission.brief
         validate_prompts(brief.settings.prompts)
-        ready = asyncio.run(preflight(brief.settings, live=not brief.replay, progress=say))
+        ready = check(brief.settings, not brief.replay, for_fleet=not brief.replay and bool(home.fleet()))
+        if not ready and self.detach and submission.out:
+            raise BadInput(NO_OUT, "Leave out --out, and when the run has ended: farm export RUN DIR")
         run, owner = create(submission)
         return self.enqueue(run, owner, ready, brief.settings.budget)
 
-    def enqueue(self, run: Run, owner: BinaryIO, ready: Ready, budget: float) -> Run:
+    def enqueue(self, run: Run, owner: BinaryIO, ready: Ready | None, budget: float) -> Run:
+        if not ready or home.fleet_of(run.folder):
+            from farm.cli import fleet_launch
+
+            return fleet_launch.enqueue(run, owner, budget, self.as_json, self.detach)
         inbox.forget_stop(run.folder)
         run.append(Queued(budget=budget))
         ticket, place = queue.join(claim := ready.claim(run))

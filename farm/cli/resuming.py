@@ -1,14 +1,12 @@
 """What `resume` does before the run joins the queue again."""
 
-import asyncio
 from pathlib import Path
 from typing import NoReturn
 
-from farm.cli.launch import Launch
+from farm.cli.launch import NO_OUT, Launch, check
 from farm.cli.progress import emit, say
 from farm.errors import BadInput
 from farm.handoff.destination import require_vacant
-from farm.loop.preflight import preflight
 from farm.runs import home
 from farm.runs.local import Local
 from farm.runs.run import Run
@@ -36,6 +34,8 @@ def resume(launch: Launch, reference: str, budget: float | None, out: Path | Non
         raise BadInput(f"`{changed[0]}` was fixed when the run was made.", hint)
     if out:
         require_vacant(out)
-    ready = asyncio.run(preflight(settings, live=not run.brief.replay, progress=say))
+    ready = check(settings, not run.brief.replay, for_fleet=bool(home.fleet_of(folder)))
+    if not ready and launch.detach and out:
+        raise BadInput(NO_OUT, f"Leave out --out, and when the run has ended: farm export {run.id} DIR")
     Local.of(settings, str(out.absolute()) if out else run.local.out, run.local.repository).write(folder)
     launch.finish(launch.enqueue(Run(folder), owner, ready, settings.budget))

@@ -5,22 +5,43 @@ import json
 import os
 import time
 from pathlib import Path
-from typing import Any, BinaryIO
+from typing import TYPE_CHECKING, Any, BinaryIO
 
 import platformdirs
 
 from farm.errors import BadInput
 
+if TYPE_CHECKING:
+    from farm.fleet.copies import Copies
+
 EXIT_CODES = {"passed": 0, "built": 0, "failed": 1, "stopped": 3, "error": 4}
 FINAL = ("passed", "built", "failed")  # the others can be resumed
+FLEET_VARIABLE = "FARM_FLEET_URL"
+COPY = "fleet.json"  # marks a folder as the copy of a run that lives in a fleet's Postgres
 
 
 def home() -> Path:
     return Path(os.environ.get("FARM_HOME") or platformdirs.user_data_path("farm")).expanduser().absolute()
 
 
-def folders() -> list[Path]:
-    return sorted(path.parent for path in (home() / "runs").glob("[!.]*/run.json"))
+def fleet() -> "Copies | None":
+    if not (url := os.environ.get(FLEET_VARIABLE)):
+        return None
+    from farm.fleet import copies
+
+    return copies.of(url)
+
+
+def fleet_of(folder: Path) -> "Copies | None":
+    """The fleet that has this run, or None if the run is this machine's."""
+    return copies if (copies := fleet()) and copies.has(folder) else None
+
+
+def folders(current: bool = True) -> list[Path]:
+    """Copies are in sight only with their fleet, which alone knows who owns them. Their names need not be `current`."""
+    found = (path.parent for path in (home() / "runs").glob("[!.]*/run.json"))
+    own = [folder for folder in found if not (folder / COPY).exists()]
+    return sorted(own + (copies.folders(current) if (copies := fleet()) else []))
 
 
 def is_locked(path: Path) -> bool:
@@ -36,7 +57,8 @@ def is_locked(path: Path) -> bool:
 
 
 def is_owned(folder: Path) -> bool:
-    return is_locked(folder / "owner.lock")
+    """A fleet's run is brought up to date on the way."""
+    return copies.sync(folder) if (copies := fleet_of(folder)) else is_locked(folder / "owner.lock")
 
 
 def try_lock(path: Path) -> BinaryIO | None:
@@ -52,19 +74,30 @@ def try_lock(path: Path) -> BinaryIO | None:
 
 def take(folder: Path) -> BinaryIO:
     """A run has one owner at a time."""
+    if (folder / COPY).exists():
+        if not (copies := fleet_of(folder)):
+            raise BadInput(f"Run {folder.name} is here as the copy of a fleet's run.", f"Set {FLEET_VARIABLE} for it.")
+        if copies.sync(folder):
+            raise is_running(folder)
     for _ in range(20):  # a reader holds the lock for an instant, to see if it is free
         if lock := try_lock(folder / "owner.lock"):
             return lock
         time.sleep(0.01)
-    raise BadInput(f"Run {folder.name} is running.", f"Stop it first: farm stop {folder.name}")
+    raise is_running(folder)
+
+
+def is_running(folder: Path) -> BadInput:
+    return BadInput(f"Run {folder.name} is running.", f"Stop it first: farm stop {folder.name}")
 
 
 def named(name: str | None) -> Path | None:
-    return next((folder for folder in folders() if name_of(folder) == name), None) if name else None
+    return next((folder for folder in folders(False) if name_of(folder) == name), None) if name else None
 
 
 def listed(folder: Path) -> dict[str, Any]:
     """A run as `ls` shows it: from its cached summary where that is current, else from its journal."""
+    if copies := fleet_of(folder):
+        return copies.listed(folder)
     try:
         summary: dict[str, Any] = json.loads((folder / "summary.json").read_bytes())
         unfinished = summary["status"] not in EXIT_CODES
@@ -87,7 +120,7 @@ def name_of(folder: Path) -> str | None:
 
 def find(reference: str) -> Path:
     """The folder of the run with this name, id, or unique prefix of either."""
-    runs = {folder: (folder.name, name_of(folder) or folder.name) for folder in folders()}
+    runs = {folder: (folder.name, name_of(folder) or folder.name) for folder in folders(False)}
     matches = [folder for folder, names in runs.items() if reference in names] or [
         folder for folder, names in runs.items() if reference and any(name.startswith(reference) for name in names)
     ]
@@ -95,4 +128,6 @@ def find(reference: str) -> Path:
         raise BadInput(f"There is no run `{reference}` in {home()}.", "`farm ls` lists the runs.")
     if len(matches) > 1:
         raise BadInput(f"`{reference}` could be any of {', '.join(path.name for path in matches[:8])}.", "Give an id.")
+    if copies := fleet_of(matches[0]):
+        copies.sync(matches[0])
     return matches[0]

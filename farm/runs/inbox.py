@@ -10,6 +10,9 @@ MAX_MESSAGE = 8000
 
 
 def post(folder: Path, name: str, text: str) -> None:
+    if copies := home.fleet_of(folder):
+        copies.post(folder, name, text)
+        return
     (inbox := folder / "inbox").mkdir(exist_ok=True)
     draft = inbox / f".{time.time_ns()}"
     draft.write_text(text, "utf-8", errors="replace")
