@@ -4,8 +4,9 @@ import json
 from collections.abc import Iterator
 from pathlib import Path
 
-from farm.errors import FarmError
+from farm.errors import BadInput, FarmError
 from farm.gateway.recording import Exchange
+from farm.handoff import origin
 from farm.runs import brief
 from farm.runs.lines import whole_lines
 from farm.runs.marks import read_marks
@@ -28,9 +29,9 @@ def inspect(folder: Path, pack: bytes) -> Run:
         read_marks(run)
         for recording in run.recordings.glob("*.jsonl"):
             check_recording(recording)
+    except BadInput:
+        raise
     except (FarmError, ValueError, LookupError, TypeError, AttributeError, RecursionError, IsADirectoryError) as error:
-        if isinstance(error, FarmError) and error.exit_code != FarmError.exit_code:
-            raise
         raise refused("damaged", str(error).replace(f"{folder}/", "")[:300].rstrip(".")) from error
     numbers = [checkpoint.number for checkpoint in run.state.checkpoints]
     named = {result.checkpoint for result in run.state.results.values() if isinstance(result, Built | Verdict | Proof)}
@@ -39,6 +40,8 @@ def inspect(folder: Path, pack: bytes) -> Run:
     if unsafe := [path for path in named_paths(run) if path and not is_safe(path)]:
         raise refused("unsafe", f"the path {unsafe[0][:200]!a} in its journal leaves the run's folder")
     packs.verify(run.objects, pack, run.state.checkpoints)
+    if run.brief.base:
+        packs.verify_history(folder / origin.PACK, run.brief.base)
     return run
 
 

@@ -108,6 +108,14 @@ def a_delta_that_asks_for_a_terabyte(forgery):
     forgery.parts["checkpoints.pack"] = pack + hashlib.sha1(pack).digest()
 
 
+def a_history_that_multiplies(forgery):
+    honest = dict(forgery.parts)
+    trees_that_multiply(forgery)
+    base = json.loads(forgery.parts["journal.jsonl"].splitlines()[-1])["commit"]
+    forgery.parts = honest | {"inputs/history.pack": forgery.parts["checkpoints.pack"]}
+    forgery.edit("run.json", base=base)
+
+
 def a_checkpoint_that_is_not_there(forgery):
     forgery.journal(Checkpoint(number=1, step="build-1", commit="1" * 40, tree="2" * 40))
 
@@ -134,6 +142,7 @@ FORGERIES = {
     "a zip bomb": (lambda forgery: forgery.parts.update({"evidence/qa-1/a.log": bytes(80 << 20)}), "oversized"),
     "a huge spec": (lambda forgery: forgery.parts.update({"spec.md": bytes(3 << 20)}), "oversized"),
     "a tree bomb": (trees_that_multiply, "oversized"),
+    "a tree bomb in the history": (a_history_that_multiplies, "oversized"),
     "a delta bomb": (a_delta_that_asks_for_a_terabyte, "oversized"),
     "a recording bomb": (with_part("recordings/generator.jsonl", LONG_REQUEST), "oversized"),
     "an id that is a path": (lambda forgery: forgery.edit("run.json", id="../escaped"), "damaged"),

@@ -8,7 +8,10 @@ import pytest
 
 from farm.assets import File
 from farm.errors import BadInput
+from farm.handoff.origin import read_origin
 from farm.runs import home
+from farm.runs.brief import Brief
+from farm.runs.creation import Submission, create
 from farm.runs.events import Checkpoint, Ended, StepFinished, StepStarted
 from farm.runs.marks import Mark, read_marks
 from farm.runs.results import Verdict
@@ -17,7 +20,7 @@ from farm.settings.model import Settings
 from farm.snapshots.restore import restore
 from farm.snapshots.save import save
 from tests.snapshots.story import contents
-from tests.support.cli import Farm
+from tests.support.cli import Farm, git
 
 EXCHANGE = b'{"step": "build-1", "kind": "main", "usd": 0, "reply": {}}\n'
 
@@ -125,6 +128,27 @@ def test_work_done_here_is_never_replaced(small_run, tmp_path):
     with pytest.raises(BadInput, match="gone another way"):
         carry(small_run, tmp_path / "late")
     assert contents(home.home()) == before
+
+
+def test_work_on_a_repository_is_exported_on_its_history_elsewhere(tmp_path, monkeypatch):
+    (repository := tmp_path / "repository").mkdir()
+    (repository / "index.html").write_text("one")
+    person = ("-c", "user.name=A", "-c", "user.email=a@example.org")
+    for command in (("init", "-q"), ("add", "-A"), (*person, "commit", "-qm", "Their first commit")):
+        git(repository, *command)
+    monkeypatch.setenv("FARM_HOME", str(tmp_path / "origin"))
+    origin = read_origin(repository)
+    brief = Brief(prompt="More", settings=Settings(), start="change", base=origin.base)
+    run, owner = create(Submission(brief, origin.files, origin.stored, repository=str(repository)))
+    with owner:
+        work(run, "two")
+    monkeypatch.setenv("FARM_HOME", str((farm := Farm(tmp_path)).home))
+
+    assert carry(run, tmp_path / "file")[0].local.repository is None
+    farm("export", run.id, "app").exited(0)
+
+    assert git(tmp_path / "app", "log", "--format=%s").splitlines()[-1] == "Their first commit"
+    assert (tmp_path / "app/index.html").read_text() == "two"
 
 
 def test_a_name_that_is_taken_needs_another(small_run, tmp_path):

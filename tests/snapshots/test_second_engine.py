@@ -10,6 +10,7 @@ import pytest
 
 from farm.containers import engine, images
 from farm.runs import home
+from farm.runs.run import Run
 from tests.snapshots import story
 from tests.support.cli import Farm, wait_until
 from tests.support.model import bash, commit, say
@@ -98,9 +99,8 @@ def test_gc_removes_what_is_orphaned_and_leaves_what_is_alive_or_unsaved(abroad,
     try:
         url = story.first_line(opened)
         assert waiting.wait(300)
-        wait_until(
-            lambda: b"Start" in (abroad.home / "runs" / story.first_line(building) / "journal.jsonl").read_bytes()
-        )
+        folder = abroad.home / "runs" / story.first_line(building)
+        wait_until(lambda: Run(folder).state.checkpoints[-1].message == "Start")
         (sandbox,), (visit,) = containers(engine.RUN_LABEL), containers("farm.visit")
         assert gc() == {}
     finally:
@@ -121,7 +121,7 @@ def test_gc_removes_what_is_orphaned_and_leaves_what_is_alive_or_unsaved(abroad,
         assert (containers(), tags(second_engine)) == before and abandoned.exists()
         assert gc() == planned
     assert {name for name, entry in planned.items() if entry["removed"]} == {"no-run", "no-home", old, str(abandoned)}
-    assert "changes since checkpoint 1: a.txt." in planned[sandbox]["reason"]
+    assert f"changes since checkpoint {Run(folder).state.checkpoints[-1].number}: a.txt." in planned[sandbox]["reason"]
     assert (containers(), tags(second_engine)) == ({sandbox, visit, "other-home"}, before[1] - {old})
     assert draft.exists() and not abandoned.exists()
     assert "<title>Tally</title>\n<output>50</output>" in story.fetch(url).read().decode()
