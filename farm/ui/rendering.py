@@ -1,5 +1,6 @@
 """Templates, and the rule that all they are given stays text."""
 
+import re
 from datetime import datetime
 from functools import cache
 from pathlib import Path
@@ -7,7 +8,7 @@ from typing import Any
 
 from jinja2 import Environment, FileSystemLoader, StrictUndefined
 from markdown_it import MarkdownIt
-from markupsafe import Markup
+from markupsafe import Markup, escape
 
 from farm.text import duration, one_line, printable
 from farm.ui import charts
@@ -25,6 +26,11 @@ def markdown(text: str) -> Markup:
         if token.type in ("heading_open", "heading_close"):
             token.tag = f"h{min(6, int(token.tag[1]) + 2)}"  # below the page's own
     return Markup(MARKDOWN.renderer.render(tokens, MARKDOWN.options, {}))
+
+
+def ticks(text: str) -> Markup:
+    """The farm's own sentences put commands and names in backticks."""
+    return Markup(re.sub("`([^`]+)`", r"<code>\1</code>", escape(printable(text))))
 
 
 def clip(text: str, limit: int) -> str:
@@ -56,6 +62,7 @@ def environment() -> Environment:
     )
     templates.filters |= {"markdown": markdown, "clip": clip, "line": one_line, "duration": duration, "moment": moment}
     templates.filters |= {"usd": "${:,.2f}".format, "words": lambda name: name.replace("_", " ").capitalize()}
+    templates.filters["ticks"] = ticks
     templates.globals["charts"] = charts
     return templates
 
