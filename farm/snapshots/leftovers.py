@@ -49,13 +49,19 @@ def collect(dry_run: bool) -> Iterator[Leftover]:
         yield from unused_images(api, staying, dry_run)
 
 
+def own_runs() -> list[Path]:
+    """Without a fleet's, which its hosts look after."""
+    folders = (path.parent for path in (home.home() / "runs").glob("[!.]*/run.json"))
+    return [folder for folder in folders if not (folder / home.COPY).exists()]
+
+
 def drafts(dry_run: bool) -> Iterator[Leftover]:
     for path in sorted([*(home.home() / "runs").glob(".*/"), *visit_lock("").glob("*")]):
         with suppress(FileNotFoundError):  # it has just become a run
             is_old = time.time() - path.stat().st_mtime > DRAFT_GRACE_S
             if is_old and path.parent.name == "visits" and not (dry_run or home.is_locked(path)):
                 path.unlink()
-            elif is_old and path.is_dir() and not path.is_symlink() and not home.is_owned(path):
+            elif is_old and path.is_dir() and not path.is_symlink() and not home.is_locked(path / "owner.lock"):
                 if not dry_run:
                     shutil.rmtree(path)
                 yield Leftover("folder", str(path), True, "It was left half made or half removed.")
@@ -81,7 +87,7 @@ def judge(api: docker.APIClient, container: Container, held: ExitStack) -> Lefto
     """None for one that is in use, or another home's. The run's lock goes in `held`, so that it is not resumed now."""
     labels, name = container["Labels"], container["Names"][0].lstrip("/")
     its_home = Path(labels[engine.HOME_LABEL])
-    folder = next((folder for folder in home.folders() if folder.name == labels.get(engine.RUN_LABEL)), None)
+    folder = next((folder for folder in own_runs() if folder.name == labels.get(engine.RUN_LABEL)), None)
     if its_home != home.home():
         # On an engine that other machines use, their homes look gone from here.
         if not is_gone(its_home) or not engine.address().startswith("unix:") or is_linked(api, container):
@@ -146,9 +152,9 @@ def unused_images(api: docker.APIClient, containers: list[Container], dry_run: b
     }
     in_use = {container["ImageID"] for container in containers}
     wanted = {images.digest(), *(tag.partition(":")[2] for tag, id in ours.items() if id in in_use)}
-    for folder in home.folders():
+    for folder in own_runs():
         wanted.add(Local.read(folder).settings.get("sandbox", {}).get("images", ""))
-        if home.is_owned(folder):
+        if home.is_locked(folder / "owner.lock"):
             wanted.add(Run(folder).state.versions.get("images", ""))
     for tag in sorted(tag for tag in ours if tag.partition(":")[2] not in wanted):
         try:

@@ -53,6 +53,8 @@ def restore(
         arrived = inspect(scratch, pack := (scratch / archive.PACK).read_bytes())
         folder, name = scratch.with_name(arrived.id), name or arrived.brief.name
         outcome: Outcome = "restored"
+        if (folder / home.COPY).exists():
+            raise BadInput(f"Run {arrived.id} is here as a copy of a fleet's.", "Restore it under another FARM_HOME.")
         if folder.exists():
             if trust_images or update.relation(Run(folder), arrived) == "updated":
                 stack.enter_context(home.take(folder))

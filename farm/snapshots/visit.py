@@ -1,6 +1,5 @@
 """A checkpoint in a sandbox of its own, to look at. Nothing is written to the run, which may be running."""
 
-import asyncio
 import os
 import secrets
 import socket
@@ -10,7 +9,7 @@ from dataclasses import dataclass
 from functools import partial
 from pathlib import Path
 
-from farm.containers import engine, host, images
+from farm.containers import engine, images
 from farm.containers.box import Box, program
 from farm.errors import BadInput, ContainerLost, FarmError
 from farm.runs.events import Checkpoint, Event, Notice
@@ -68,7 +67,6 @@ async def visit(
     run: Run, checkpoint: Checkpoint, tell: Callable[[str], None], workspace: bool
 ) -> AsyncIterator[tuple[Site, Box]]:
     """There is no key here: the app's own model calls are answered from the recording, or refused."""
-    asyncio.get_running_loop().run_in_executor(None, host.mirrors)  # slow, and needed a moment from now
     run, carried = Visited(run.folder, tell), run.settings.sandbox.images
     with engine.client() as api:
         if not images.exists(api, images.tag("sandbox", carried)):

@@ -151,6 +151,14 @@ def test_work_on_a_repository_is_exported_on_its_history_elsewhere(tmp_path, mon
     assert (tmp_path / "app/index.html").read_text() == "two"
 
 
+def test_a_copy_of_a_fleets_run_is_left_to_the_fleet(small_run, tmp_path):
+    run, _ = carry(small_run, tmp_path / "early")
+    (run.folder / home.COPY).touch()
+    work(small_run, "two")
+    with pytest.raises(BadInput, match="a fleet's"):
+        carry(small_run, tmp_path / "late")
+
+
 def test_a_name_that_is_taken_needs_another(small_run, tmp_path):
     (other := home.home() / "runs" / ("a" * 12)).mkdir(parents=True)
     (other / "run.json").touch()
