@@ -55,7 +55,7 @@ def keep_running(name: str, commands: dict[str, str]) -> None:
         process = subprocess.Popen(
             command, shell=True, cwd=APP, stdout=subprocess.PIPE, stderr=subprocess.STDOUT, start_new_session=True
         )
-        (STATE / f"{name}.pid").write_text(str(process.pid))
+        (STATE / f"{name}.pid").write_text(f"{process.pid}\n")
         threading.Thread(target=copy_to_log, args=(process.stdout, name), daemon=True).start()
         crashed = process.wait() != -signal.SIGKILL and time.monotonic() - began < 5
         time.sleep(1 if crashed else 0.05)

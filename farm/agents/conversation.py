@@ -57,7 +57,7 @@ class Conversation:
 
     async def ask(self, prompt: str) -> Outcome:
         """Let the agent work until it ends its turn. If its CLI dies, the conversation goes on in a new one."""
-        restarts, first_turn = 0, self.caller.turn
+        restarts = 0
         while True:
             before, self.caller.fault = self.caller.turn, None
             outcome = await self._turn(prompt)
@@ -75,7 +75,7 @@ class Conversation:
             if restarts > RESTARTS:
                 reason = out_of_memory or outcome.text[:1000]
                 # A CLI that never gets as far as a reply probably cannot load its transcript.
-                stuck = self.has_history and self.caller.turn == first_turn and not out_of_memory
+                stuck = self.has_history and self.caller.turn == before and not out_of_memory
                 kind = HistoryRejected if stuck else FarmError
                 raise kind(f"The {self.caller.role} stopped early {restarts} times in a row: {reason}")
             self.site.run.notice("restart", f"The {self.caller.role} stopped early: {outcome.text[:300]}")

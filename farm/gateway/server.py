@@ -1,6 +1,7 @@
 """The Messages API as containers see it: their own tokens in, a recorded or a paid reply out."""
 
 import asyncio
+import gc
 from collections import defaultdict
 from collections.abc import AsyncIterator, Callable, Iterator
 from contextlib import AsyncExitStack, asynccontextmanager, contextmanager, suppress
@@ -157,6 +158,9 @@ class Gateway:
 async def serve(run: Run, upstream: Upstream | None, socket: Path) -> AsyncIterator[Gateway]:
     """With no upstream, every reply must come from the run's recordings."""
     async with AsyncExitStack() as stack:
+        # Each request makes thousands of objects, and the collections that they set off need not visit our modules.
+        gc.freeze()
+        stack.callback(gc.unfreeze)
         relay = None
         if upstream:
             session = await stack.enter_async_context(upstream.session(run.settings.gateway.silence_seconds))

@@ -14,6 +14,7 @@ from sandbox.checkpoint import database, pieces, tree
 from sandbox.protocol import APP, CONVERSATION, MAX_FILE_BYTES, Capture, CaptureRequest, receive, send
 
 Mode = Literal["100644", "100755", "120000"]
+MAX_TREE_BYTES = 600 << 20  # which leaves room in a checkpoint for the database and the conversation
 
 
 class Collector:
@@ -22,6 +23,7 @@ class Collector:
         self.files: dict[str, tuple[Mode, str]] = {}
         self.blobs: dict[str, bytes] = {}
         self.left_out: list[str] = []
+        self.room = MAX_TREE_BYTES
 
     def add(self, path: str, content: bytes, mode: Mode = "100644") -> None:
         blob = hashlib.sha1(b"blob %d\0%b" % (len(content), content)).hexdigest()
@@ -33,16 +35,23 @@ class Collector:
         path = Path(APP, name)
         try:
             status = path.lstat()
-            if not name.isprintable() or status.st_size > MAX_FILE_BYTES:
+            if not name.isprintable() or status.st_size > min(MAX_FILE_BYTES, self.room):
                 self.left_out.append(ascii(name))
             elif stat.S_ISLNK(status.st_mode):
                 self.add(f"{part}/{name}", bytes(path.readlink()), "120000")
             elif stat.S_ISREG(status.st_mode):
+                self.room -= status.st_size
                 self.add(f"{part}/{name}", path.read_bytes(), "100755" if status.st_mode & 0o100 else "100644")
         except PermissionError:
             self.left_out.append(ascii(name))
         except (FileNotFoundError, NotADirectoryError):
             pass
+
+
+def size_of(name: str) -> int:
+    with suppress(OSError):
+        return Path(APP, name).lstat().st_size
+    return 0
 
 
 def transcripts(awaited_results: list[str]) -> dict[str, bytes]:
@@ -82,9 +91,9 @@ def main(request: CaptureRequest) -> None:
     collector = Collector(request.known_blobs)
     with ThreadPoolExecutor() as pool:
         dumping = pool.submit(changed_database, request.database_stamp)
-        for part, names in zip(("app", "local"), tree.classify(), strict=True):
-            for name in names:
-                collector.add_file(part, name)
+        files = [(part, name) for part, names in zip(("app", "local"), tree.classify(), strict=True) for name in names]
+        for part, name in sorted(files, key=lambda file: (size_of(file[1]), file)):  # the largest are left out first
+            collector.add_file(part, name)
         head = git("rev-parse", "--verify", "HEAD")
         message = commit_message(request.head, head)
         for name, text in transcripts(request.awaited_results).items():

@@ -1,13 +1,28 @@
 """Whatever comes out of a container is capped and validated, and nothing piles up inside one."""
 
+import shlex
+
 import pytest
 
 from farm.assets import read_folder
-from farm.containers.box import parse, program
+from farm.containers.box import as_line, parse, program
 from farm.errors import ContainerLost, FarmError
-from sandbox.protocol import Capture, Outcome
+from sandbox.protocol import PYTHON, Capture, CaptureRequest, Outcome, Task
 from tests.support import counter
 from tests.support.gateway import serving
+
+# The agent's program, with a CLI that takes the prompt and exits 0.
+WITH_MUTE_CLI = """
+import asyncio, dataclasses, sandbox.agent as agent
+real = agent.options
+agent.options = lambda task: dataclasses.replace(real(task), cli_path="/tmp/mute")
+agent.send(asyncio.run(agent.work(agent.Task(**agent.receive()))))
+agent.os._exit(0)
+"""
+MUTE_CLI = """#!/bin/sh
+head -1 | jq -c '{type: "control_response", response: {subtype: "success", request_id, response: {}}}'
+head -1 > /dev/null
+"""
 
 
 @pytest.fixture(scope="module")
@@ -81,3 +96,21 @@ def test_a_service_that_prints_without_end_has_a_bounded_log(box):
 
     box.wait(print_for_a_while())
     assert int(box.wait(box.run("stat -c %s ~/services/server.log"))) < 2 << 20
+
+
+def test_a_cli_that_exits_0_with_no_result_has_not_finished(box):
+    task = Task("system", "prompt", "session", "token", "model", "low", 100_000, 1024, "/app", [], None, None)
+    box.wait(box.run("cat > /tmp/mute && chmod +x /tmp/mute", MUTE_CLI.encode()))
+
+    outcome = parse(Outcome, box.wait(box.run(shlex.join([PYTHON, "-c", WITH_MUTE_CLI]), as_line(task))))
+
+    assert outcome == Outcome(False, "The agent's CLI ended without a result.")
+
+
+def test_a_tree_too_large_for_a_checkpoint_loses_its_largest_files_and_says_so(box):
+    box.wait(box.run("cd /app && for n in $(seq 30); do truncate -s 20M junk-$n; done && truncate -s 101M huge"))
+
+    output = box.wait(box.run(program("checkpoint.capture"), as_line(CaptureRequest([], "", "", [])), 30 << 20))
+
+    capture = parse(Capture, output.partition(b"\n")[0])
+    assert "app/server.py" in capture.files and capture.left_out == ["'junk-9'", "'huge'"]

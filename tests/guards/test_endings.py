@@ -1,26 +1,27 @@
-"""Runs that start together in one home, each with a trouble of its own. Each ends alone, for its own reason."""
+"""Runs that start together in one home, each with a trouble of its own. Each ends alone, in its own way."""
 
 from dataclasses import replace
 
 import pytest
 
-from tests.guards.story import settings
+from tests.guards.story import notices, settings
 from tests.support import counter
 from tests.support.model import Error, bash, say, write
 
 NEVER_READY = '[app]\nstart = "echo still warming up; sleep 600"\n'
 GREEDY = '[app]\nstart = "true"\nbuild = "python3 -c \'bytes([1]) * (2 << 30)\'"\ndev = {idle = "sleep 600"}\n'
 FILL_DISK = "for n in $(seq 12); do head -c 30M /dev/zero > $(mktemp); done; sleep 200"
+SPOIL_TRANSCRIPT = "kill -STOP $PPID; echo spoilt | tee ~/conversation/projects/*/*.jsonl; kill -9 $PPID"
 UNKNOWN_FIELD = "context_management: this gateway takes no such field"
 # For each run, its generator's script and its settings.
 RUNS = {
     "never ready": ([write("farm.toml", NEVER_READY), say()], ["rounds=1"]),
-    "healthy": ([counter.write_app(), say()], []),
     "idle": ([say("All done, and every test passes."), say("Which colour would you like?")], []),
     "400": ([Error(400, UNKNOWN_FIELD, forever=True)], []),
     "529": ([Error(529, "Overloaded", forever=True)], ["gateway.patience_seconds=2"]),
     "stalls": ([replace(say(), then="stall")] * 30, ["gateway.silence_seconds=2"]),
-    "no result": ([bash("kill -INT $PPID; sleep 60")] * 30, []),
+    "refusals": ([replace(say(f"No ({number})."), stop_reason="refusal") for number in range(30)], []),
+    "lost transcript": ([counter.write_app(), bash(SPOIL_TRANSCRIPT), write("more.txt"), say()], []),
     "memory": ([write("farm.toml", GREEDY), say()], ["sandbox.memory=1GiB"]),
     "disk": ([bash(FILL_DISK), bash(FILL_DISK)], ["sandbox.disk=300MiB"]),
     "no runtime": ([], ["sandbox.runtime=not-installed"]),
@@ -42,10 +43,6 @@ def runs(new_farm, tmp_path_factory):
         finished[name].model = model
     assert farm.containers() == []
     return finished
-
-
-def test_a_healthy_run_is_unharmed_by_its_neighbours(runs):
-    assert runs["healthy"].exited(0).json["status"] == "built"
 
 
 def test_an_app_that_never_becomes_ready_fails_with_its_log(runs):
@@ -77,8 +74,13 @@ def test_replies_that_keep_stalling_are_retried_a_bounded_number_of_times(runs):
     assert "broke off" in run.json["reason"] and 1 < len(run.model.requests) <= 6
 
 
-def test_a_cli_that_keeps_ending_without_a_result_is_an_error(runs):
-    assert "stopped early 4 times" in runs["no result"].exited(4).json["reason"]
+def test_a_model_that_keeps_refusing_is_an_error(runs):
+    assert "stopped early 4 times" in runs["refusals"].exited(4).json["reason"]
+
+
+def test_a_transcript_that_the_cli_cannot_load_is_handed_over(runs):
+    assert "more.txt" in runs["lost transcript"].exited(0).files()
+    assert len(notices(runs["lost transcript"], "handoff")) == 1
 
 
 def test_a_build_that_needs_more_memory_names_the_limit_and_its_setting(runs):

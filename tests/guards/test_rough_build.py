@@ -15,7 +15,7 @@ from tests.support.model import Error, Raw, bash, call, commit, say, write
 NOISE = "from PIL import Image; import os; Image.frombytes('RGB', (1000, 1000), os.urandom(3000000)).save('/tmp/a.png')"
 OVERLOADED = b'HTTP/1.0 200 OK\r\ncontent-type: text/event-stream\r\n\r\ndata: {"type": "error", "error": {}}\n\n'
 AWAIT_APP = "until curl -fs localhost:8000 | grep title; do sleep 0.2; done"
-SERVICES = "cat ~/services/server.pid; echo; head -1 ~/postgres/postmaster.pid"
+SERVICES = "cat ~/services/server.pid; head -1 ~/postgres/postmaster.pid"
 FILL_DISK = "mkdir /tmp/junk; for n in $(seq 12); do head -c 30M /dev/zero > /tmp/junk/$n; done; sleep 200; echo lived"
 
 

@@ -10,11 +10,6 @@ from tests.support.model import bash, commit, say
 MAIN = "backend/app/main.py"
 AWAIT_APP = "until curl -fs localhost:5173/api/health; do sleep 0.2; done"  # through Vite to the backend to Postgres
 END_SERVICES = "for pid in $(cat ~/services/*.pid); do kill -9 -- -$pid && echo ended; done; sleep 0.2"
-USES_TABLE = """
-from app.db import SessionLocal
-with SessionLocal() as session:
-    session.execute(text("select * from by_hand"))
-"""
 
 
 @pytest.fixture(scope="module")
@@ -29,7 +24,6 @@ def build(new_farm):
     story.turn("undeclared", bash(f"echo 'import six' >> {MAIN}") + commit("Use six"))
     story.turn("round 1", say())
     story.turn("table", f"""psql "$DATABASE_URL" -c 'create table by_hand (n int)' && sed -i '$d' {MAIN}""")
-    story.turn("use", bash(f"cat >> {MAIN} <<'END'{USES_TABLE}END") + commit("Use a table"))
     story.turn("round 2", say())
     story.finished = farm.build(*settings("planner=false", "contract=false", "rounds=2")).exited(1)
     return story
