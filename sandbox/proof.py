@@ -3,7 +3,6 @@
 Standard input is a line of JSON, then a pack of the repository's last commit.
 """
 
-import filecmp
 import json
 import os
 import shutil
@@ -19,12 +18,10 @@ from sandbox.checkpoint import database
 from sandbox.harness.lane import START_LIMIT_S, copy_app
 from sandbox.harness.manifest import Manifest, ManifestError
 from sandbox.harness.processes import StepFailed, answers, kill, run_step, spawn, tail, wait_until
-from sandbox.install import PREINSTALLED
 from sandbox.protocol import APP, APP_PORT, HOME, SCREENSHOTS, receive
 
 CLONE = Path(HOME, "clone")
 TWIN = Path(HOME, "twin")
-LOCKFILE = "frontend/package-lock.json"
 
 
 class Prover:
@@ -57,9 +54,10 @@ class Prover:
         Manifest.read(CLONE)
 
     def install(self) -> None:
-        """What npm has cached is trusted only for the lockfile that filled the cache: it knows no newer version."""
-        cached = (CLONE / LOCKFILE).is_file() and filecmp.cmp(CLONE / LOCKFILE, PREINSTALLED / LOCKFILE, shallow=False)
-        run_step("install", self.commands["install"], CLONE, npm_config_prefer_offline=str(cached).lower())
+        try:
+            run_step("install", self.commands["install"], CLONE, npm_config_prefer_offline="true")
+        except StepFailed:  # the image's cache knows no version that is newer than the image
+            run_step("install", self.commands["install"], CLONE)
 
     def start(self) -> None:
         url = f"http://localhost:{APP_PORT}"
@@ -89,10 +87,12 @@ class Prover:
             shutil.copytree(CLONE / self.suite, TWIN / self.suite, symlinks=True, dirs_exist_ok=True)
         with ThreadPoolExecutor() as pool:
             checking = pool.submit(self.step, "e2e", self.e2e)
-            os.nice(5)  # this thread's commands alone: they can wait for a core, and a browser check cannot
-            came_up = self.step("build") and self.step("migrate") and self.step("start", self.start)
-            tested = came_up and self.step("test")
-        if tested and not checking.result():  # by the README nothing runs beside it, so that is what counts
+            if not (self.step("build") and self.step("migrate") and self.step("start", self.start)):
+                return
+            os.nice(5)  # for this thread's commands alone: lint can wait for a core, and a browser check cannot
+            tested = self.step("test")
+        # By the README nothing runs beside these two, so only a failure on its own counts.
+        if "e2e" in self.commands and (tested or self.step("test")) and not checking.result():
             self.step("e2e", self.e2e)
 
 
@@ -113,5 +113,6 @@ if __name__ == "__main__":
     os.environ["PATH"] = ":".join(path for path in os.environ["PATH"].split(":") if not path.startswith(APP))
     for variable in [name for name in os.environ if name.startswith("ANTHROPIC_")]:
         del os.environ[variable]
+    os.environ["UV_LINK_MODE"] = "copy"  # a link to a file of the image would copy it too, and wait for the disk
     (prover := Prover(**receive())).prove()
     print(json.dumps([prover.steps[name] for name in prover.commands if name in prover.steps]))

@@ -54,7 +54,7 @@ def warning(delivery: Delivery) -> str:
     if proof and proof.failure:
         headline = headline or "Not ready."
         reasons.append(proof.reason)
-    return f"> **{headline}** {plain(' '.join(reasons))}".strip() if headline else ""
+    return f"> **{headline}** {plain(' '.join(reasons).replace('`', ''))}".strip() if headline else ""
 
 
 def introduction(delivery: Delivery) -> str:

@@ -17,7 +17,7 @@ from farm.site import Site
 from sandbox.protocol import SCREENSHOTS
 
 PICTURE = "first-page.png"
-LIMIT_S = 5400  # more than its steps' own limits add up to, so that a step which hangs is the one that is blamed
+LIMIT_S = 7200  # more than its steps' own limits add up to, so that a step which hangs is the one that is blamed
 
 
 def request(delivery: Delivery) -> bytes:
