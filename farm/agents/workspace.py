@@ -6,6 +6,7 @@ import time
 from collections.abc import Sequence
 from contextlib import AsyncExitStack
 
+from farm.agents.commits import restore_commits
 from farm.containers.box import Box, as_line, parse, program
 from farm.errors import FarmError
 from farm.runs.events import Checkpoint
@@ -40,6 +41,7 @@ class Workspace:
         if self._box is None:
             files = self.run.objects.read(self.latest.commit)
             self._box = await self._stack.enter_async_context(self.site.sandbox("sandbox", files, workspace=True))
+            await restore_commits(self._box, self.run)
             self._listing, self._head = self.run.objects.listing(self.latest.commit), await self._agents_head()
             self._database_stamp, self._saved_at = "", time.monotonic()
         return self._box

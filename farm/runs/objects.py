@@ -73,8 +73,11 @@ class Objects:
     def pack(self) -> None:
         self.git("repack", "-adfqn", "--threads=1")
 
+    def pack_of(self, *tips: str) -> bytes:
+        """These commits or trees, with all that they lead to."""
+        return self.git("pack-objects", "--revs", "--stdout", "--quiet", input="\n".join([*tips, ""]).encode())
+
     def copy_from(self, other: "Objects", commit: str) -> None:
         """Take a copy of a commit and all before it."""
-        pack = other.git("pack-objects", "--revs", "--stdout", "--quiet", input=f"{commit}\n".encode())
-        self.git("index-pack", "--stdin", input=pack)
+        self.git("index-pack", "--stdin", input=other.pack_of(commit))
         self.git("update-ref", "refs/heads/checkpoints", commit)
