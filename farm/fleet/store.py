@@ -1,6 +1,7 @@
 """Runs' pieces in Postgres. A write names the job that makes it, and is refused unless that job holds the lease."""
 
 from collections.abc import Iterable, Iterator
+from contextlib import closing
 from itertools import pairwise
 from pathlib import Path
 from typing import Literal
@@ -82,8 +83,7 @@ def journal(db: Connection, run: str, *events: Event) -> None:
 def pull(db: Connection, folder: Path, run: str, after: int, last: int, part: Literal["outline", "rest"]) -> None:
     query = """SELECT path, start, content FROM farm_pieces
                WHERE run = %s AND number > %s AND number <= %s AND (path = ANY(%s)) = %s ORDER BY number"""
-    # A cursor on the server, since a run can be larger than memory and git takes its time over each pack.
-    with db.transaction(), db.cursor("pieces", binary=True) as cursor:
-        cursor.itersize = 64
-        cursor.execute(query, [run, after, last, OUTLINE, part == "outline"])
-        pieces.apply(folder, (Piece(*row) for row in cursor))
+    values = [run, after, last, OUTLINE, part == "outline"]
+    # Streamed, since a run can be larger than memory.
+    with db.cursor(binary=True) as cursor, closing(cursor.stream(query, values)) as rows:  # type: ignore[type-var]
+        pieces.apply(folder, (Piece(*row) for row in rows))
