@@ -4,7 +4,10 @@ import ast
 import base64
 import io
 import json
+import os
 import re
+import select
+import signal
 import sys
 from collections.abc import Iterator
 from contextlib import contextmanager, redirect_stdout, suppress
@@ -12,7 +15,7 @@ from pathlib import Path
 from typing import Any
 
 from PIL import Image
-from playwright.sync_api import Error, expect, sync_playwright
+from playwright.sync_api import Browser, Error, expect, sync_playwright
 
 from sandbox.checks.failures import describe
 from sandbox.checks.remote_lane import RemoteLane
@@ -24,6 +27,7 @@ MAX_TREE = 7000
 MAX_OUTPUT = 6000
 MAX_SIDE = 1568  # the API scales larger pictures down, and refuses some
 SOURCE = "<browser>"
+IDLE_S = 3
 
 
 def clip(text: str, limit: int) -> str:
@@ -94,8 +98,27 @@ def session(backend: Backend) -> Iterator[Session]:
             browser.close()
 
 
+def process_group(browser: Browser) -> int:
+    processes = browser.new_browser_cdp_session().send("SystemInfo.getProcessInfo")["processInfo"]
+    return os.getpgid(next(process["id"] for process in processes if process["type"] == "browser"))
+
+
+def requests(group: int) -> Iterator[str]:
+    """The browser is suspended while the model thinks: an animated page would keep a core busy."""
+    while True:
+        if not select.select([sys.stdin], [], [], IDLE_S)[0]:
+            with suppress(ProcessLookupError):
+                os.killpg(group, signal.SIGSTOP)
+        line = sys.stdin.readline()
+        with suppress(ProcessLookupError):
+            os.killpg(group, signal.SIGCONT)
+        if not line:
+            return
+        yield line
+
+
 if __name__ == "__main__":
-    with session(DevBackend() if sys.argv[1] == "dev" else RemoteLane(0)) as browser:
-        for line in sys.stdin:
-            request = json.loads(line)
-            print(json.dumps(browser.run(request["code"], request.get("screenshot", False))), flush=True)
+    with session(DevBackend() if sys.argv[1] == "dev" else RemoteLane(0)) as browsing:
+        assert (browser := browsing.app.page.context.browser)
+        for request in map(json.loads, requests(process_group(browser))):
+            print(json.dumps(browsing.run(request["code"], request.get("screenshot", False))), flush=True)

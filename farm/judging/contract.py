@@ -23,8 +23,8 @@ class Proposed(BaseModel):
 
 class Proposal(BaseModel):
     criteria: list[Proposed] = Field(max_length=300)
-    users_taste: list[str] = []
-    retired: list[Explanation] = []
+    users_taste: list[str] = Field([], description="Leave out unless asked for")
+    retired: list[Explanation] = Field([], description="Leave out unless asked for")
 
 
 def standing(run: Run) -> list[Criterion]:
