@@ -104,7 +104,7 @@ def one_run(server, copies, folder, calls):
     carrier.fetch(server.url, folder / "taken" / made.run.id, copies.database.rows("SELECT * FROM farm_runs")[0].pieces)
     fetched = time.perf_counter() - began
     size = sum(path.stat().st_size for path in made.run.folder.rglob("*") if path.is_file())
-    print(f"One run of {calls} calls and {len(made.run.state.checkpoints)} checkpoints, {size / 1e6:.1f} MB on its host")
+    print(f"One run of {calls} calls and {len(made.run.state.checkpoints)} checkpoints, {size / 1e6:.1f} MB on disk")
     print(f"  wait before a call   {spread(waits)}")
     print(f"  stored in Postgres   {(after.stored - before.stored) / 1e6:.1f} MB")
     print(f"  write-ahead log      {float(after.logged - before.logged) / 1e6:.1f} MB")

@@ -15,7 +15,7 @@ from pathlib import Path
 from typing import Any
 
 from PIL import Image
-from playwright.sync_api import Browser, Error, expect, sync_playwright
+from playwright.sync_api import Error, Page, expect, sync_playwright
 
 from sandbox.checks.failures import describe
 from sandbox.checks.remote_lane import RemoteLane
@@ -98,7 +98,9 @@ def session(backend: Backend) -> Iterator[Session]:
             browser.close()
 
 
-def process_group(browser: Browser) -> int:
+def process_group(page: Page) -> int:
+    browser = page.context.browser
+    assert browser
     processes = browser.new_browser_cdp_session().send("SystemInfo.getProcessInfo")["processInfo"]
     return os.getpgid(next(process["id"] for process in processes if process["type"] == "browser"))
 
@@ -119,6 +121,5 @@ def requests(group: int) -> Iterator[str]:
 
 if __name__ == "__main__":
     with session(DevBackend() if sys.argv[1] == "dev" else RemoteLane(0)) as browsing:
-        assert (browser := browsing.app.page.context.browser)
-        for request in map(json.loads, requests(process_group(browser))):
+        for request in map(json.loads, requests(process_group(browsing.app.page))):
             print(json.dumps(browsing.run(request["code"], request.get("screenshot", False))), flush=True)
