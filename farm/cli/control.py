@@ -43,7 +43,7 @@ def resume(
 @commands.command()
 def steer(
     run: options.RunName,
-    text: Annotated[str, typer.Argument(help="What the agent should know or do.")],
+    text: Annotated[str, typer.Argument(metavar="TEXT", help="What the agent should know or do.")],
     json: options.Json = False,
 ) -> None:
     """Send a message to the working agent. It arrives with the result of its next tool call."""

@@ -12,7 +12,7 @@ commands = typer.Typer()
 fleet = typer.Typer(no_args_is_help=True, rich_markup_mode=None)
 commands.add_typer(fleet, name="fleet", help="Spread builds over many hosts.")
 
-Hosts = Annotated[list[str], typer.Argument(metavar="HOST...", help="As for ssh: HOST or USER@HOST.")]
+Hosts = Annotated[list[str], typer.Argument(metavar="HOST", help="As for ssh: HOST or USER@HOST.")]
 Slots = Annotated[int | None, typer.Option(metavar="N", min=1, help="Runs at once. Default: by memory and cores.")]
 SshConfig = Annotated[Path | None, typer.Option(metavar="FILE", help="In place of ~/.ssh/config.")]
 

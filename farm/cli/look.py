@@ -16,9 +16,11 @@ commands = typer.Typer()
 @commands.command()
 def ui(
     run: Annotated[
-        str | None, typer.Argument(metavar="[RUN]", help="Start at this run.", autocompletion=options.known_runs)
+        str | None, typer.Argument(metavar="RUN", help="Start at this run.", autocompletion=options.known_runs)
     ] = None,
-    port: Annotated[int, typer.Option(min=0, max=65535, show_default=False, help="Default: a free one.")] = 0,
+    port: Annotated[
+        int, typer.Option(metavar="N", min=0, max=65535, show_default=False, help="Default: a free one.")
+    ] = 0,
     json: options.Json = False,
 ) -> None:
     """Serve the dashboard on this machine, and print its address."""

@@ -91,7 +91,7 @@ def evaluate(
 @commands.command()
 def fork(
     run: options.CheckpointName,
-    prompt: Annotated[str | None, typer.Argument(metavar="[PROMPT]", help="What to add or change.")] = None,
+    prompt: Annotated[str | None, typer.Argument(metavar="PROMPT", help="What to add or change.")] = None,
     file: options.PromptFile = None,
     spec: options.Spec = None,
     recipe: Annotated[str | None, typer.Option(metavar="NAME", help="A recipe's name, or a TOML file.")] = None,

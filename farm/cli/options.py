@@ -15,7 +15,7 @@ def known_runs(incomplete: str) -> list[str]:
 
 RUN_HELP = "A run's name, its id, or a unique prefix of either."
 RunName = Annotated[str, Argument(metavar="RUN", help=RUN_HELP, autocompletion=known_runs)]
-RunNames = Annotated[list[str], Argument(metavar="RUN...", help=RUN_HELP, autocompletion=known_runs)]
+RunNames = Annotated[list[str], Argument(metavar="RUN", help=RUN_HELP, autocompletion=known_runs)]
 CheckpointName = Annotated[
     str, Argument(metavar="RUN[@N]", help="Checkpoint N of a run. Default: its result.", autocompletion=known_runs)
 ]
@@ -23,7 +23,7 @@ Detach = Annotated[bool, Option("--detach", help="Go on in the background, and p
 DryRun = Annotated[bool, Option("--dry-run", help="Print the resolved settings, and start nothing.")]
 Spec = Annotated[Path | None, Option(metavar="FILE", help="A finished spec, in place of the planner's.")]
 Json = Annotated[bool, Option("--json", help="Print JSON.")]
-Prompt = Annotated[str | None, Argument(metavar="[PROMPT]", help="What the app should be.", show_default=False)]
+Prompt = Annotated[str | None, Argument(metavar="PROMPT", help="What the app should be.", show_default=False)]
 PromptFile = Annotated[
     Path | None, Option("--file", "-f", metavar="FILE", help="Read the prompt from a file; - is stdin.")
 ]

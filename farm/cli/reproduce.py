@@ -81,7 +81,7 @@ def open_app(
 @commands.command()
 def shell(
     run: options.CheckpointName,
-    command: Annotated[list[str] | None, typer.Argument(metavar="[-- COMMAND...]", help="Default: bash.")] = None,
+    command: Annotated[list[str] | None, typer.Argument(metavar="-- COMMAND", help="Default: bash.")] = None,
 ) -> None:
     """Open a terminal in a copy of a checkpoint, or run one command there and exit with its code."""
     ask_for_mirrors()

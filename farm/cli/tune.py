@@ -47,7 +47,7 @@ def compare(
 @commands.command()
 def mark(
     run: options.CheckpointName,
-    subject: Annotated[str, typer.Argument(help="A criterion's id, or a dimension of the rubric.")],
+    subject: Annotated[str, typer.Argument(metavar="SUBJECT", help="A criterion's id, or a dimension of the rubric.")],
     should_be: Annotated[str, typer.Argument(metavar="VALUE", help="passed, failed, or a score from 0 to 10.")],
     reason: Annotated[str, typer.Option(metavar="TEXT", help="Why. It goes into the scored example.")] = "",
     json: options.Json = False,
@@ -67,7 +67,7 @@ def mark(
 
 @commands.command()
 def calibrate(
-    runs: Annotated[list[str] | None, typer.Argument(metavar="[RUN]...", help="Default: all with marks.")] = None,
+    runs: Annotated[list[str] | None, typer.Argument(metavar="RUN", help="Default: all with marks.")] = None,
     examples: Annotated[
         bool, typer.Option("--examples", help="Judge nothing, and print the marks as a file for rubric.examples.")
     ] = False,
