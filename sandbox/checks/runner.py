@@ -12,6 +12,7 @@ import pytest
 from sandbox.checks.remote_lane import RemoteLane
 from sandbox.checks.source import Suite
 from sandbox.checks.worker import Worker
+from sandbox.harness.crowding import slowdown
 from sandbox.harness.lane import Lane
 from sandbox.protocol import CHECKS, EVIDENCE, CheckJob, CheckReport, CheckResult, receive, send
 
@@ -60,7 +61,7 @@ def run(job: CheckJob, lane: Callable[[int], Lane | RemoteLane] = RemoteLane) ->
             multiprocessing.get_context("fork").Process(
                 target=work, args=(job, suite, files, lambda number=number: lane(number), folder)
             )
-            for number in range(max(1, min(job.lanes, (due + 2) // 3)))
+            for number in range(max(1, min(round(job.lanes / slowdown()), (due + 2) // 3)))
         ]
         for worker in workers:
             worker.start()

@@ -17,6 +17,7 @@ from sandbox.checks.guard import Guard
 from sandbox.checks.remote_lane import RemoteLane
 from sandbox.checks.source import Suite
 from sandbox.harness.app import App
+from sandbox.harness.crowding import slowdown
 from sandbox.harness.lane import Lane
 from sandbox.harness.processes import StepFailed
 from sandbox.protocol import EVIDENCE, CheckJob, CheckResult, CheckStatus
@@ -75,7 +76,8 @@ class Worker:
     def decide(self, item: pytest.Item, digest: str) -> CheckResult:
         began, name = time.monotonic(), name_of(item)
         suspect = name in self.job.suspect
-        item.add_marker(pytest.mark.timeout(AI_TIME_LIMIT_S if item.get_closest_marker("ai") else TIME_LIMIT_S))
+        seconds = AI_TIME_LIMIT_S if item.get_closest_marker("ai") else TIME_LIMIT_S
+        item.add_marker(pytest.mark.timeout(round(seconds * slowdown())))
         self.evidence = {}
         attempts = [self.attempt(item, new_backend=suspect)]
         status = attempts[0][0]

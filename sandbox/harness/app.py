@@ -11,6 +11,7 @@ from typing import Any, Protocol
 
 from playwright.sync_api import APIResponse, BrowserContext, ConsoleMessage, Error, Locator, Page, Request, Response
 
+from .crowding import slowdown
 from .sound import TAP, Sound
 
 TIMEOUT_MS = 5000
@@ -139,7 +140,7 @@ class App:
 
     def settle(self, seconds: float = 2) -> None:
         """Let requests in flight finish and the page draw, so that what breaks just after an action is seen."""
-        deadline = time.monotonic() + seconds
+        deadline = time.monotonic() + seconds * slowdown()
         pages = [page for context in self.contexts for page in context.pages]
         while pages and time.monotonic() < deadline:
             busy = bool(self._pending)
@@ -158,8 +159,8 @@ class App:
 
     def _open_context(self) -> BrowserContext:
         context = self._new_context()
-        context.set_default_timeout(TIMEOUT_MS)
-        context.set_default_navigation_timeout(30_000)
+        context.set_default_timeout(TIMEOUT_MS * slowdown())
+        context.set_default_navigation_timeout(30_000 * slowdown())
         context.add_init_script(path=TAP)
         context.on("weberror", lambda event: self.errors.append(f"Uncaught error: {event.error.message[:300]}"))
         context.on("console", self._note_console)

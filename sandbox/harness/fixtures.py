@@ -8,6 +8,7 @@ import pytest
 from playwright.sync_api import BrowserContext, Page, expect
 
 from .app import CONTEXT_OPTIONS, TIMEOUT_MS, App, launch_options
+from .crowding import slowdown
 from .lane import Lane
 
 AI_TIMEOUT_MS = 90_000
@@ -21,7 +22,7 @@ def pytest_runtest_setup(item: pytest.Item) -> None:
     ai = item.get_closest_marker("ai")
     if ai and not os.environ.get("ANTHROPIC_API_KEY"):
         pytest.skip("checks an AI feature: set ANTHROPIC_API_KEY to run it")
-    expect.set_options(timeout=AI_TIMEOUT_MS if ai else TIMEOUT_MS)
+    expect.set_options(timeout=AI_TIMEOUT_MS if ai else TIMEOUT_MS * slowdown())
 
 
 @pytest.hookimpl(wrapper=True)

@@ -12,6 +12,8 @@ from pathlib import Path
 from typing import IO
 from urllib.parse import urlsplit
 
+from .crowding import slowdown
+
 STEP_LIMIT_S = 900
 
 
@@ -67,7 +69,7 @@ def answers(url: str) -> bool:
 
 
 def wait_until(condition: Callable[[], bool], seconds: float) -> bool:
-    deadline = time.monotonic() + seconds
+    deadline = time.monotonic() + seconds * slowdown()
     while time.monotonic() < deadline:
         if condition():
             return True

@@ -28,8 +28,9 @@ class Sound:
     def pitches(self) -> list[float]:
         """Each pitch in the order heard; a change of under half a semitone is no new pitch."""
         heard: list[float] = []
+        floor = max(AUDIBLE_LEVEL, self.level / 10)
         for level, pitch in self.samples:
-            if level >= max(AUDIBLE_LEVEL, self.level / 10) and not (heard and abs(pitch - heard[-1]) < 0.03 * pitch):
+            if pitch and level >= floor and not (heard and abs(pitch - heard[-1]) < 0.03 * pitch):
                 heard.append(round(pitch, 1))
         return heard
 
