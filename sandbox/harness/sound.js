@@ -34,12 +34,12 @@
     return route.call(this, element);
   };
 
-  const elements = new WeakSet();
+  const tracks = new WeakMap(); // an element's track ends with each playing
   function tapElement(element) {
-    if (elements.has(element) || routed.has(element)) return;
+    if (tracks.get(element)?.readyState === "live" || routed.has(element)) return;
     const stream = element.captureStream();
     if (!stream.getAudioTracks().length) return;
-    elements.add(element);
+    tracks.set(element, stream.getAudioTracks()[0]);
     const context = new AudioContext();
     const volume = new GainNode(context);
     const follow = () => (volume.gain.value = element.muted ? 0 : element.volume);

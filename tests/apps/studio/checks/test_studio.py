@@ -300,9 +300,10 @@ def test_u12_a_take_can_be_heard(page, app):
     page.goto("/levels/2/voice")
     record(page)
     assert app.sql("select level_id from recordings where seconds > 1") == [{"level_id": 2}]
-    with app.listen(seconds=1.5) as sound:
-        button(page, "Listen").click()
-    assert sound.audible
+    for _ in range(2):
+        with app.listen(seconds=2.5) as sound:
+            button(page, "Listen").click()
+        assert sound.audible
 
 
 def test_u13_a_held_key_walks_up_to_a_wall(page, app):

@@ -66,6 +66,10 @@ def change_level(id: Id, change: LevelChange, db: Db) -> Level:
     level = find(db, Level, id)
     if change.name:
         require_free(db, change.name, level)
+    if change.tiles:
+        db.refresh(level, with_for_update=True)
+        cells = zip(level.tiles, change.tiles, strict=True)
+        change.tiles = "".join(old if new == "?" else new for old, new in cells)
     for field, value in change.model_dump(exclude_none=True).items():
         setattr(level, field, value)
     return level

@@ -19,6 +19,7 @@ def tidy_name(text: str) -> str:
 Name = Annotated[str, AfterValidator(tidy_name)]
 Tempo = Annotated[int, Field(ge=40, le=240)]
 Tiles = Annotated[str, Field(pattern=rf"^[.#~,o]{{{COLUMNS * ROWS}}}$")]
+Strokes = Annotated[str, Field(pattern=rf"^[.#~,o?]{{{COLUMNS * ROWS}}}$")]  # ? leaves a cell
 Beat = Annotated[int, Field(ge=0, lt=BEATS)]
 Note = Literal["C4", "D4", "E4", "F4", "G4", "A4", "B4", "C5"]
 
@@ -30,7 +31,7 @@ class NewLevel(BaseModel):
 class LevelChange(BaseModel):
     name: Name | None = None
     tempo: Tempo | None = None
-    tiles: Tiles | None = None
+    tiles: Strokes | None = None
 
 
 class ClipIn(BaseModel):

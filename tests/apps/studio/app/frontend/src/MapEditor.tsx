@@ -22,7 +22,9 @@ export function MapEditor({ level }: { level: Level }) {
   const stroke = useRef<Stroke>(null);
   const change = useLevelChange();
   const tiles = draft ?? level.tiles;
-  const save = (next: string) => change.mutate({ ...at(level.id), body: { tiles: next } });
+  // Only the changed cells are sent, so that a colleague's strokes stay.
+  const save = (from: string, to: string) =>
+    change.mutate({ ...at(level.id), body: { tiles: [...to].map((cell, i) => (cell === from[i] ? "?" : cell)).join("") } });
 
   function begin(event: PointerEvent) {
     if (event.button !== 0) return;
@@ -45,14 +47,14 @@ export function MapEditor({ level }: { level: Level }) {
     stroke.current = null;
     if (!done || done.after === done.before) return;
     setHistory([...history, done.before]);
-    save(done.after);
+    save(done.before, done.after);
   }
 
   function undo() {
     const previous = history.at(-1)!;
     setHistory(history.slice(0, -1));
     setDraft(previous);
-    save(previous);
+    save(tiles, previous);
   }
 
   return (
