@@ -17,8 +17,8 @@ def strays(only_commands: bool) -> list[int]:
         with suppress(OSError):
             status = dict(line.split(":", 1) for line in (folder / "status").read_text(errors="replace").splitlines())
             if int(status["Uid"].split()[0]) == os.getuid() and status["State"].split()[0] != "Z":
+                commands[int(folder.name)] = (folder / "cmdline").read_bytes()  # first: it may have ended just now
                 parents[int(folder.name)] = int(status["PPid"])
-                commands[int(folder.name)] = (folder / "cmdline").read_bytes()
 
     def runs(pid: int, module: str) -> bool:
         return f"-m\0sandbox.{module}\0".encode() in commands.get(pid, b"")
