@@ -32,7 +32,7 @@ def as_seconds(value: object) -> object:
 Seconds = Annotated[float, BeforeValidator(as_seconds), Field(gt=0)]
 Role = Literal["planner", "generator", "evaluator", "app"]
 Effort = Literal["low", "medium", "high", "xhigh", "max"]
-Model = Annotated[str, Field(min_length=1), AfterValidator(lambda name: MODEL_ALIASES.get(name, name))]
+Model = Annotated[str, Field(min_length=1), AfterValidator(lambda name: MODEL_ALIASES.get(name.lower(), name))]
 Host = Annotated[str, Field(pattern=r"^(\*\.)?[A-Za-z0-9.-]+(:\d+)?$")]
 
 
