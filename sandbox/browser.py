@@ -4,10 +4,7 @@ import ast
 import base64
 import io
 import json
-import os
 import re
-import select
-import signal
 import sys
 from collections.abc import Iterator
 from contextlib import contextmanager, redirect_stdout, suppress
@@ -15,8 +12,9 @@ from pathlib import Path
 from typing import Any
 
 from PIL import Image
-from playwright.sync_api import Error, Page, expect, sync_playwright
+from playwright.sync_api import Error, Page, Response, expect, sync_playwright
 
+from sandbox.browser_rest import requests
 from sandbox.checks.failures import describe
 from sandbox.checks.remote_lane import RemoteLane
 from sandbox.harness.app import CONTEXT_OPTIONS, App, Backend, launch_options
@@ -27,16 +25,31 @@ MAX_TREE = 7000
 MAX_OUTPUT = 6000
 MAX_SIDE = 1568  # the API scales larger pictures down, and refuses some
 SOURCE = "<browser>"
-IDLE_S = 3
 
 
 def clip(text: str, limit: int) -> str:
     return text if len(text) <= limit else f"{text[:limit]}\n[{len(text) - limit} more characters]"
 
 
+def outlast_reloads(page: Page) -> None:
+    """After an edit or a restart Vite reloads the page, which aborts a `goto` that is under way."""
+    goto = page.goto
+
+    def persistent(url: str, **options: Any) -> Response | None:
+        try:
+            return goto(url, **options)
+        except Error as error:
+            if not re.search("ERR_ABORTED|interrupted by another navigation", error.message):
+                raise
+            return goto(url, **options)
+
+    page.goto = persistent  # type: ignore[method-assign]
+
+
 class Session:
     def __init__(self, app: App) -> None:
         self.app = app
+        outlast_reloads(app.page)
         self.names: dict[str, Any] = {"page": app.page, "app": app, "expect": expect, "re": re}
         self.last_tree = ""
 
@@ -98,28 +111,7 @@ def session(backend: Backend) -> Iterator[Session]:
             browser.close()
 
 
-def process_group(page: Page) -> int:
-    browser = page.context.browser
-    assert browser
-    processes = browser.new_browser_cdp_session().send("SystemInfo.getProcessInfo")["processInfo"]
-    return os.getpgid(next(process["id"] for process in processes if process["type"] == "browser"))
-
-
-def requests(group: int) -> Iterator[str]:
-    """The browser is suspended while the model thinks: an animated page would keep a core busy."""
-    while True:
-        if not select.select([sys.stdin], [], [], IDLE_S)[0]:
-            with suppress(ProcessLookupError):
-                os.killpg(group, signal.SIGSTOP)
-        line = sys.stdin.readline()
-        with suppress(ProcessLookupError):
-            os.killpg(group, signal.SIGCONT)
-        if not line:
-            return
-        yield line
-
-
 if __name__ == "__main__":
-    with session(DevBackend() if sys.argv[1] == "dev" else RemoteLane(0)) as browsing:
-        for request in map(json.loads, requests(process_group(browsing.app.page))):
-            print(json.dumps(browsing.run(request["code"], request.get("screenshot", False))), flush=True)
+    with session(DevBackend() if sys.argv[1] == "dev" else RemoteLane(0)) as browser:
+        for request in map(json.loads, requests(browser.app)):
+            print(json.dumps(browser.run(request["code"], request.get("screenshot", False))), flush=True)

@@ -15,6 +15,7 @@ CHECKS = "/checks"
 HOME = "/home/agent"
 CONVERSATION = f"{HOME}/conversation"
 SCREENSHOTS = f"{HOME}/screenshots"
+NOTES = "progress.log"  # checkpoints keep *.log, and deliveries leave it out
 EVIDENCE = f"{HOME}/evidence"
 CA_BUNDLE = "/home/keeper/ca.pem"
 

@@ -74,13 +74,15 @@ def test_a_check_of_an_ai_feature_calls_the_model_as_the_app(farm, model):
     assert '"role":"app"' in judged.run.journal.read_text()
 
 
-def test_the_model_sees_bounded_pages_and_pictures(farm, model):
+def test_the_model_sees_bounded_pages_and_pictures_and_a_busy_page_rests(farm, model):
     huge = "page.set_content('<table>' + '<tr><td>row</td></tr>' * 5000 + '</table>')"
     tall = "page.set_viewport_size({'width': 1280, 'height': 12000})"
     features = "[crypto.randomUUID().length, !!new OffscreenCanvas(1, 1).getContext('webgl2')]"
     secure = f"page.goto('/')\npage.evaluate({features!r})"
     sizes = "import glob, PIL.Image as I; print([I.open(p).size for p in glob.glob('**/*.jpg', recursive=True)])"
-    model.script("evaluator", browser(secure) + browser(huge), browser(tall, screenshot=True))
+    busy = browser("page.evaluate('setInterval(() => { for (t = Date.now(); Date.now() < t + 20; ); }, 25)')")
+    paused = bash("until grep -qs '(chromium.*) T' /proc/*/stat; do sleep 0.2; done; echo rests")
+    model.script("evaluator", browser(secure) + busy + paused + browser(huge), browser(tall, screenshot=True))
     model.script(
         "evaluator",
         bash(f'cd ~/conversation && /opt/farm/venv/bin/python -c "{sizes}"') + checks(u1_adds=ADDS),
@@ -90,7 +92,7 @@ def test_the_model_sees_bounded_pages_and_pictures(farm, model):
     judged = counter.evaluate(farm, model, ["adds"]).exited(0)
 
     seen = model.seen("evaluator")
-    assert "[36, True]" in seen[1].new
+    assert "[36, True]" in seen[1].new and "rests" in seen[1].new
     assert "more characters]" in seen[1].new and len(seen[1].new) < 9000
     assert "[(167, 1568)]" in seen[3].new
     original = (judged.run.evidence("qa-1") / "shot-1.png").read_bytes()

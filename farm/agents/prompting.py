@@ -13,6 +13,7 @@ from pydantic_core import to_jsonable_python
 from farm.errors import BadInput, FarmError
 from farm.runs.run import Run
 from farm.settings.model import LOCAL
+from sandbox.protocol import NOTES
 
 PROMPTS = Path(__file__).with_name("prompts")
 EVERYWHERE = ("brief", "settings", "spec", "criteria")
@@ -23,7 +24,6 @@ STARTERS = (
     *(f"frontend/src/{name}" for name in ("main.tsx", "index.css", "api/client.ts")),
     *("backend/pyproject.toml", "frontend/index.html", "frontend/tsconfig.json", "frontend/.oxlintrc.json"),
 )
-NOTES = "progress.log"  # checkpoints keep *.log, and deliveries leave it out
 
 
 @cache

@@ -7,7 +7,7 @@ import tempfile
 from pathlib import Path
 
 from sandbox.checkpoint import database, pieces, tree
-from sandbox.protocol import APP, CONVERSATION, REPRODUCIBLE
+from sandbox.protocol import APP, CONVERSATION, NOTES, REPRODUCIBLE
 
 
 def move_into_app(part: Path) -> list[str]:
@@ -22,7 +22,7 @@ def move_into_app(part: Path) -> list[str]:
 def start_repository() -> None:
     """Packages are excluded here too, since an app may have no ignore file and adding them takes many seconds."""
     subprocess.run(["git", "init", "-q"], cwd=APP, check=True)
-    Path(APP, ".git/info/exclude").write_text("".join(f"{name}\n" for name in sorted(REPRODUCIBLE)))
+    Path(APP, ".git/info/exclude").write_text("".join(f"{name}\n" for name in (*sorted(REPRODUCIBLE), NOTES)))
     script = "git add -A && git commit -q --allow-empty -m 'Start from the latest checkpoint'"
     subprocess.run(script, shell=True, cwd=APP, check=True)
 
