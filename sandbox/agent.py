@@ -26,6 +26,7 @@ CLI_ENVIRONMENT = {
     "CLAUDE_CODE_NO_MODEL_FALLBACK": "1",
     "CLAUDE_AGENT_SDK_SKIP_VERSION_CHECK": "1",
     "CLAUDE_BASH_MAINTAIN_PROJECT_WORKING_DIR": "1",
+    "CLAUDE_CODE_BASH_EDIT_DIFF": "0",  # two git snapshots a command, for a display that nobody sees
     "ENABLE_TOOL_SEARCH": "false",
     "BASH_DEFAULT_TIMEOUT_MS": "300000",
     "BASH_MAX_TIMEOUT_MS": "1200000",

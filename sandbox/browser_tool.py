@@ -14,7 +14,7 @@ from claude_agent_sdk import McpSdkServerConfig, ToolAnnotations, create_sdk_mcp
 TIME_LIMIT_S = 120
 DESCRIPTION = (
     "Run Python (Playwright, sync API) in a 1280x800 browser, open on the app. `page`, `expect`, `app` and `re` "
-    "are defined, and variables persist. A busy page is paused between calls, so put a sequence of actions in one. "
+    "are defined, and variables last for this task. A busy page is paused between calls, so put many actions in one. "
     "Returns what you print, the last expression's value, page errors, failed requests, and the accessibility tree of "
     "the page that results."
 )

@@ -102,7 +102,7 @@ def test_the_apps_own_calls_have_their_own_token_and_count_against_the_budget(bu
 
 
 def test_the_generator_is_told_once_to_wrap_up_when_most_of_the_budget_is_spent(build):
-    (told,) = [name for name, text in build.heard.items() if "budget for this build is nearly used" in text]
+    (told,) = [name for name, text in build.heard.items() if "for this build is nearly used" in text]
     assert told.startswith("dear") and len(notices(build.finished, "wrap-up")) == 1
 
 
