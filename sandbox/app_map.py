@@ -24,12 +24,17 @@ def body_fields(operation: dict[str, Any], document: dict[str, Any]) -> str:
     return ""
 
 
+def query_fields(operation: dict[str, Any]) -> str:
+    names = [f"{field['name']}=" for field in operation.get("parameters", []) if field.get("in") == "query"]
+    return "?" + "&".join(names) if names else ""
+
+
 def routes(app: App) -> list[str]:
     for path in ("/api/openapi.json", "/openapi.json"):
         try:
             document = app.api("GET", path).json()
             return [
-                f"{method.upper()} {route}{body_fields(operation, document)}"
+                f"{method.upper()} {route}{query_fields(operation)}{body_fields(operation, document)}"
                 for route, operations in document["paths"].items()
                 for method, operation in operations.items()
             ]

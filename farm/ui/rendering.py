@@ -30,7 +30,7 @@ def markdown(text: str) -> Markup:
 
 def ticks(text: str) -> Markup:
     """The farm's own sentences put commands and names in backticks."""
-    return Markup(re.sub("`([^`]+)`", r"<code>\1</code>", escape(printable(text))))
+    return Markup(re.sub("`([^`]+)`", r"<code>\1</code>", str(escape(printable(text)))))
 
 
 def clip(text: str, limit: int) -> str:

@@ -5,6 +5,7 @@ import multiprocessing
 import os
 import tempfile
 from collections.abc import Callable
+from contextlib import suppress
 from pathlib import Path
 
 import pytest
@@ -14,6 +15,7 @@ from sandbox.checks.source import Suite
 from sandbox.checks.worker import Worker
 from sandbox.harness.crowding import slowdown
 from sandbox.harness.lane import Lane
+from sandbox.harness.processes import StepFailed
 from sandbox.protocol import CHECKS, EVIDENCE, CheckJob, CheckReport, CheckResult, receive, send
 
 # No configuration, conftest or plugin from outside can change how checks are run.
@@ -36,6 +38,9 @@ def work(job: CheckJob, suite: Suite, files: list[str], lane: Callable[[], Lane 
     finally:
         if isinstance(running, Lane):
             running.close()
+        elif running.number == 0:  # the evaluator's browser is on this one
+            with suppress(StepFailed):
+                running.reset()
     raise SystemExit(code not in (pytest.ExitCode.OK, pytest.ExitCode.TESTS_FAILED, pytest.ExitCode.NO_TESTS_COLLECTED))
 
 

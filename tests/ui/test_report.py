@@ -6,6 +6,7 @@ from playwright.sync_api import expect
 
 from farm.ui import report
 from farm.ui.history import History
+from farm.ui.rendering import ticks
 from tests.ui import stories
 
 
@@ -48,3 +49,7 @@ def test_a_long_run_loses_its_longest_outputs_and_last_pictures_and_says_so(home
 def test_only_the_longest_messages_are_cut_to_fit():
     assert report.fair_limit([1000, 9000, 50_000], room=7000, most=50_000) == 3000
     assert report.fair_limit([1000, 2000], room=7000, most=50_000) == 50_000
+
+
+def test_backticks_become_code_and_all_else_stays_text():
+    assert ticks("every `<must>` & more") == "every <code>&lt;must&gt;</code> &amp; more"
