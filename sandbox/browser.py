@@ -24,7 +24,6 @@ from sandbox.services import DevBackend
 MAX_TREE = 7000
 MAX_OUTPUT = 6000
 MAX_SIDE = 1568  # the API scales larger pictures down, and refuses some
-SOURCE = "<browser>"
 
 
 def clip(text: str, limit: int) -> str:
@@ -51,6 +50,7 @@ class Session:
         self.app = app
         outlast_reloads(app.page)
         self.names: dict[str, Any] = {"page": app.page, "app": app, "expect": expect, "re": re}
+        self.sources: dict[str, str] = {}  # of every call, since a later one may use its functions
         self.last_tree = ""
 
     def run(self, code: str, screenshot: bool = False) -> dict[str, Any]:
@@ -62,7 +62,7 @@ class Session:
                 self.execute(code)
             except Exception as error:
                 failed = True
-                print(describe(error, {SOURCE: code}))
+                print(describe(error, self.sources))
         parts, pictures = [clip(output.getvalue(), MAX_OUTPUT).rstrip()], []
         try:
             self.app.settle()
@@ -78,11 +78,12 @@ class Session:
         return {"content": [{"type": "text", "text": "\n".join(filter(None, parts))}, *pictures], "is_error": failed}
 
     def execute(self, code: str) -> None:
-        module = ast.parse(code, SOURCE)
+        self.sources[source := f"<call {len(self.sources) + 1}>"] = code
+        module = ast.parse(code, source)
         last = module.body.pop() if module.body and isinstance(module.body[-1], ast.Expr) else None
-        exec(compile(module, SOURCE, "exec"), self.names)
+        exec(compile(module, source, "exec"), self.names)
         if isinstance(last, ast.Expr):
-            value = eval(compile(ast.Expression(last.value), SOURCE, "eval"), self.names)
+            value = eval(compile(ast.Expression(last.value), source, "eval"), self.names)
             if isinstance(value, str | int | float | list | tuple | dict):
                 print(value)
 

@@ -47,11 +47,12 @@ class Worker:
             self.process.stdin.write(json.dumps(request).encode() + b"\n")
             try:
                 reply: dict[str, Any] = json.loads(await asyncio.wait_for(self.process.stdout.readline(), TIME_LIMIT_S))
-            except (TimeoutError, ValueError):
+            except (TimeoutError, ValueError) as error:
                 with suppress(ProcessLookupError):
                     os.killpg(self.process.pid, signal.SIGKILL)
                 self.process = None
-                text = f"The browser died or took over {TIME_LIMIT_S} s. The next call gets a new one."
+                what = f"took over {TIME_LIMIT_S} s" if isinstance(error, TimeoutError) else "died"
+                text = f"The browser {what}. The next call gets a new one."
                 return {"content": [{"type": "text", "text": text}], "is_error": True}
             return reply
 

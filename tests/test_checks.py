@@ -81,8 +81,10 @@ def test_the_model_sees_bounded_pages_and_pictures_and_a_busy_page_rests(farm, m
     secure = f"page.goto('/')\npage.evaluate({features!r})"
     sizes = "import glob, PIL.Image as I; print([I.open(p).size for p in glob.glob('**/*.jpg', recursive=True)])"
     busy = browser("page.evaluate('setInterval(() => { for (t = Date.now(); Date.now() < t + 20; ); }, 25)')")
+    earlier = browser("\n\ndef share(n): return 1 / n") + browser("share(0)")
     paused = bash("until grep -qs '(chromium.*) T' /proc/*/stat; do sleep 0.2; done; echo rests")
-    model.script("evaluator", browser(secure) + busy + paused + browser(huge), browser(tall, screenshot=True))
+    model.script("evaluator", browser(secure) + earlier + busy + paused + browser(huge))
+    model.script("evaluator", browser(tall, screenshot=True))
     model.script(
         "evaluator",
         bash(f'cd ~/conversation && /opt/farm/venv/bin/python -c "{sizes}"') + checks(u1_adds=ADDS),
@@ -93,6 +95,7 @@ def test_the_model_sees_bounded_pages_and_pictures_and_a_busy_page_rests(farm, m
 
     seen = model.seen("evaluator")
     assert "[36, True]" in seen[1].new and "rests" in seen[1].new
+    assert "def share(n): return 1 / n\nZeroDivisionError" in seen[1].new
     assert "more characters]" in seen[1].new and len(seen[1].new) < 9000
     assert "[(167, 1568)]" in seen[3].new
     original = (judged.run.evidence("qa-1") / "shot-1.png").read_bytes()
