@@ -123,7 +123,8 @@ class Steps:
         if isinstance(feedback, Proof):
             return render("mend-proof", self.run, failure=feedback.failure)
         if not feedback:
-            return render("build", self.run, **self._scope(part))
+            defects = [d for verdict in state.verdicts[-1:] for d in verdict.defects if d.status == "open"]
+            return render("build", self.run, defects=defects, **self._scope(part))
         history = [round(verdict.score, 1) for verdict in state.verdicts if verdict.scores]
         return render("repair", self.run, verdict=feedback, history=history, cut_short=state.all(Built)[-1].cut_short)
 

@@ -69,7 +69,9 @@ def test_each_feature_has_a_fresh_context_and_is_done_only_by_its_check(farm, mo
     model.script("planner", say("# Counter"), slices("Adding", "Title", "Never reached", criteria=True))
     model.script("generator", counter.write_app() + write("progress.log", "The port is in $PORT.\n") + commit("Count"))
     model.script("generator", say())
-    model.script("evaluator", notes.look() + checks(c1_adds=ADDS), answer(summary="Fine."))
+    written = checks(c1_adds=ADDS, d1_odd='assert app.api("GET", "/add").text() == "7"')
+    defect = {"id": "D1", "title": "It starts low", "severity": "minor", "cause": "server.py"}
+    model.script("evaluator", notes.look() + written, answer(summary="Fine.", defects=[defect]))
     model.script("generator", write("done.txt", "Title: passes"), say("The feature is complete."))
     model.script(
         "evaluator", notes.look() + checks("test_more.py", c2_title=TITLED.replace('"Counter"', '"X", timeout=1'))
@@ -84,6 +86,7 @@ def test_each_feature_has_a_fresh_context_and_is_done_only_by_its_check(farm, mo
     second = model.seen("generator")[2]
     assert not any(message["role"] == "assistant" for message in second.body["messages"])
     assert "The port is in $PORT." in second.new and "- Count" in second.new and "Title is proven" in second.new
+    assert "- D1 (minor): It starts low" in second.new
     assert "progress.log" not in built.files()
 
 
