@@ -32,6 +32,7 @@ ENVIRONMENT = {
     "npm_config_update_notifier": "false",
     "npm_config_audit": "false",
     "npm_config_fund": "false",
+    "MYPY_CACHE_DIR": f"{protocol.HOME}/.cache/mypy",
     "UV_PYTHON_DOWNLOADS": "never",
     **dict.fromkeys(("http_proxy", "https_proxy", "HTTP_PROXY", "HTTPS_PROXY"), PROXY),
     **dict.fromkeys(("no_proxy", "NO_PROXY"), "localhost,127.0.0.1,::1"),

@@ -66,11 +66,11 @@ RUN /usr/lib/postgresql/17/bin/initdb --no-sync --auth=trust --username=app --en
         'ALTER ROLE reader SET default_transaction_read_only = on' \
     | /usr/lib/postgresql/17/bin/postgres --single -D /home/agent/postgres postgres > /dev/null
 
-# The download caches stay, so that the proof's installs from nothing take seconds.
+# The download caches stay, so that the proof's installs from nothing take seconds. So does mypy's, for `app check`.
 COPY --chown=agent:agent scaffold /app
 COPY --chown=agent:agent sandbox/harness/requirements.txt /tmp/suite/
 RUN cd /tmp/suite && uv venv -q && uv pip sync -q --require-hashes requirements.txt && cd /app && rm -rf /tmp/suite \
- && UV_COMPILE_BYTECODE=1 make install && rm -rf ~/.npm/_logs \
+ && UV_COMPILE_BYTECODE=1 make install && MYPY_CACHE_DIR=~/.cache/mypy make check-mypy && rm -rf ~/.npm/_logs \
  && mkdir ~/preinstalled && find . \( -name node_modules -o -name .venv \) -prune -o -type f -print0 \
     | xargs -0 sh -c 'cp --parents "$@" ~/preinstalled && rm "$@"' sh
 

@@ -122,7 +122,8 @@ def for_replay(original: Run, name: str | None) -> Submission:
     date = original.brief.replay.packages_before if original.brief.replay else state.last_at
     settings = original.settings.model_dump(exclude={"time_limit", "on_end", "group"})
     fields = original.brief.model_dump(exclude={"id", "name", "created", "format"})
-    fields |= {"settings": settings, "replay": Replay(of=original.id, turns=turns, packages_before=date)}
+    replay = Replay(of=original.id, turns=turns, proven=state.proven, packages_before=date)
+    fields |= {"settings": settings, "replay": replay}
     stored: dict[str, bytes | Path] = {"inputs": original.inputs, "recordings": original.recordings}
     if "spec" in state.results and state.spec:
         stored["spec.md"] = state.spec.text.encode()
@@ -137,7 +138,7 @@ def for_demo(recipe: str, out: Path | None) -> Submission:
     demo = json.loads((demos[recipe] / "demo.json").read_bytes())
     own = load([], {}).model_dump(include={"author", *LOCAL} - {"group", "time_limit"})
     settings = load([], demo.pop("settings"), inherited=own)
-    replay = Replay(of="demo", packages_before=demo.pop("recorded"))
+    replay = Replay(of="demo", proven=demo.pop("proven"), packages_before=demo.pop("recorded"))
     return Request("", None, [], None, None, out).submission(
         settings,
         scaffold(settings.backend),

@@ -20,7 +20,8 @@ def keep(run: Run, note: str) -> None:
         "prompt": run.brief.prompt,
         "note": note,
         "recorded": f"{run.state.last_at:%Y-%m-%dT%H:%M:%SZ}",
-        "settings": settings.model_dump(include={"recipe", "budget", "rounds"}),
+        "proven": run.state.proven,
+        "settings": settings.model_dump(include={"recipe", "budget", "rounds"}) | {"proof": False},  # it is slow
     }
     (folder / "demo.json").write_text(json.dumps(demo, indent=2) + "\n")
 

@@ -53,7 +53,8 @@ class Round:
 
     async def play(self) -> Verdict:
         shutil.rmtree(self.folder, ignore_errors=True)  # what an interrupted attempt left
-        proven = [check.digest for check in self.previous.checks if check.status == "passed"] if self.previous else []
+        replay = self.run.brief.replay
+        proven = [*(self.previous.proven if self.previous else []), *(replay.proven if replay else [])]
         async with runner(self.site, self.app, self.folder, proven) as checker:
             self.evidence.kept = self.evidence.checks = await checker.run(self.files)
             async with evaluator(self.site, self.step, self.app, self.files) as agent:

@@ -18,6 +18,7 @@ class Replay(Frozen):
 
     of: str
     turns: dict[StepName, list[int]] | None = None  # the recorded steps, each with the turns of its checkpoints
+    proven: list[str] = []  # digests of checks that passed twice when it was recorded, and so run once
     packages_before: AwareDatetime | None = None
 
 

@@ -133,6 +133,10 @@ class Verdict(Frozen):
         return weighted(self.scores)
 
     @property
+    def proven(self) -> list[str]:
+        return [check.digest for check in self.checks if check.status == "passed"]
+
+    @property
     def musts_passed(self) -> int:
         return sum(finding.criterion.must and finding.status == "passed" for finding in self.findings)
 

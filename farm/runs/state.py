@@ -126,6 +126,10 @@ class State:
     def verdicts(self) -> list[Verdict]:
         return self.all(Verdict)
 
+    @property
+    def proven(self) -> list[str]:
+        return sorted({digest for verdict in self.verdicts for digest in verdict.proven})
+
     def proof_of(self, checkpoint: int) -> Proof | None:
         return next((proof for proof in reversed(self.all(Proof)) if proof.checkpoint == checkpoint), None)
 

@@ -69,8 +69,9 @@ check-mypy:
 	$(call quiet,$(PY) mypy)
 check-ruff:
 	$(call quiet,$(PY) ruff check)
+# With the native compiler, which is several times faster. openapi-typescript needs the older one.
 check-tsc:
-	$(call quiet,$(JS)tsc)
+	$(call quiet,cd frontend && npm run --silent typecheck)
 check-oxlint:
 	$(call quiet,$(JS)oxlint src)
 check-vitest:

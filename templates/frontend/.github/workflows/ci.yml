@@ -20,5 +20,5 @@ jobs:
         with:
           node-version: 22
       - run: npm ci --include=dev
-      - run: npx tsc && npx oxlint src && npx vitest run --passWithNoTests
+      - run: npm run typecheck && npx oxlint src && npx vitest run --passWithNoTests
       - run: npm run build
