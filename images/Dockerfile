@@ -70,7 +70,9 @@ RUN /usr/lib/postgresql/17/bin/initdb --no-sync --auth=trust --username=app --en
 COPY --chown=agent:agent scaffold /app
 COPY --chown=agent:agent sandbox/harness/requirements.txt /tmp/suite/
 RUN cd /tmp/suite && uv venv -q && uv pip sync -q --require-hashes requirements.txt && cd /app && rm -rf /tmp/suite \
- && UV_COMPILE_BYTECODE=1 make install && MYPY_CACHE_DIR=~/.cache/mypy make check-mypy && rm -rf ~/.npm/_logs \
+ && UV_COMPILE_BYTECODE=1 make install && rm -rf ~/.npm/_logs \
+ && backend/.venv/bin/python -m mypy --cache-dir ~/.cache/mypy --check-untyped-defs --ignore-missing-imports \
+        -c 'import alembic.command, fastapi.staticfiles, psycopg, sqlalchemy.dialects.postgresql, sqlalchemy.orm' \
  && mkdir ~/preinstalled && find . \( -name node_modules -o -name .venv \) -prune -o -type f -print0 \
     | xargs -0 sh -c 'cp --parents "$@" ~/preinstalled && rm "$@"' sh
 
