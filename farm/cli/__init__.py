@@ -44,7 +44,10 @@ def root(
 
 def main() -> None:
     try:
-        app(prog_name="farm")
+        if sys.argv[1:] in (["ls"], ["ls", "--json"]):  # scripts poll it, and Typer's parser takes longer than it does
+            watch.ls(json=len(sys.argv) > 2)
+        else:
+            app(prog_name="farm")
     except FarmError as error:
         print(printable(f"farm: {error}\n{error.hint}").rstrip(), file=sys.stderr)
         if "--json" in sys.argv:

@@ -1,9 +1,13 @@
-"""FARM_HOME, and finding runs in it. Nothing here is slow to import, since `farm ls` needs only this."""
+"""FARM_HOME, and finding runs in it. Nothing here is slow to import, since `farm ls` needs only this.
+
+What is done for every run uses strings: with a thousand runs, pathlib is a third of a command's time.
+"""
 
 import fcntl
 import json
 import os
 import time
+from os.path import exists
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, BinaryIO
 
@@ -39,9 +43,10 @@ def fleet_of(folder: Path) -> "Copies | None":
 
 def folders(current: bool = True) -> list[Path]:
     """Copies are in sight only with their fleet, which alone knows who owns them. Their names need not be `current`."""
-    found = (path.parent for path in (home() / "runs").glob("[!.]*/run.json"))
-    own = [folder for folder in found if not (folder / COPY).exists()]
-    return sorted(own + (copies.folders(current) if (copies := fleet()) else []))
+    runs = home() / "runs"
+    names = [name for name in os.listdir(runs) if name[0] != "."] if runs.is_dir() else []
+    own = [runs / name for name in names if exists(f"{runs}/{name}/run.json") and not exists(f"{runs}/{name}/{COPY}")]
+    return sorted(own + (copies.folders(current) if (copies := fleet()) else []), key=str)
 
 
 def is_locked(path: Path) -> bool:
@@ -94,14 +99,19 @@ def named(name: str | None) -> Path | None:
     return next((folder for folder in folders(False) if name_of(folder) == name), None) if name else None
 
 
+def read(folder: Path, name: str) -> bytes:
+    with open(f"{folder}/{name}", "rb", buffering=0) as file:
+        return file.readall()
+
+
 def listed(folder: Path) -> dict[str, Any]:
     """A run as `ls` shows it: from its cached summary where that is current, else from its journal."""
     if copies := fleet_of(folder):
         return copies.listed(folder)
     try:
-        summary: dict[str, Any] = json.loads((folder / "summary.json").read_bytes())
+        summary: dict[str, Any] = json.loads(read(folder, "summary.json"))
         unfinished = summary["status"] not in EXIT_CODES
-        current = summary.pop("journal_bytes") == (folder / "journal.jsonl").stat().st_size
+        current = summary.pop("journal_bytes") == os.stat(f"{folder}/journal.jsonl").st_size
         if is_owned(folder) if unfinished else current:
             return summary
     except (OSError, ValueError, LookupError):
@@ -113,7 +123,7 @@ def listed(folder: Path) -> dict[str, Any]:
 
 def name_of(folder: Path) -> str | None:
     try:
-        return (folder / "name").read_text()
+        return read(folder, "name").decode()
     except FileNotFoundError:
         return None
 
