@@ -20,6 +20,8 @@ def test_only_a_check_that_asserts_a_real_outcome_counts(farm, model):
         u1_second_user=f'{ADDS}\npage = app.second_user()\npage.goto("/")\n{SEES_ONE}',
         u1_by_api='assert app.api("GET", "/add").text() == "1"',
         u1_peeks='page.goto("/")\nassert app.peek("document.title") == "Counter"',
+        u1_on_one_line='page.goto("/"); assert page.title() == "Counter"; assert page.url; seen = 1, 2',
+        u1_between_pixels='page.goto("/")\nassert len(app.pixels(page.locator("body"), (1.5, 1.5))[0]) == 3',
         u1_expected_500=f'app.expect_error("/broken")\npress(page, "Fail")\n{SEES_PAGE}',
         u2_no_assertion='press(page, "Add")',
         u2_acts_last=f'{ADDS}\npage.get_by_role("button", name="Add").click()',
@@ -45,7 +47,7 @@ def test_only_a_check_that_asserts_a_real_outcome_counts(farm, model):
 
     expected = {"u1": "passed", "u2": "invalid", "u3": "failed"}
     found = results(judged)
-    assert len(found) == 23
+    assert len(found) == 25
     assert {name: check["status"] for name, check in found.items()} == {name: expected[name[:2]] for name in found}
     assert judged.statuses == {"U1": "passed", "U2": "unchecked", "U3": "failed"}
     assert "missing is not defined" in found["u3_page_error"]["detail"]

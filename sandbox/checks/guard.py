@@ -53,7 +53,10 @@ class Guard:
         self.faked = ""
 
     def passed_assert(self, source: str) -> None:
-        test = ast.parse(f"({source})", mode="eval").body
+        """`source` runs to the end of its line, so more statements may follow."""
+        statement = ast.parse(f"assert {source.strip() or 0}").body[0]
+        assert isinstance(statement, ast.Assert)
+        test = statement.test
         options = test.values if isinstance(test, ast.BoolOp) and isinstance(test.op, ast.Or) else [test]
         if self.observed and all(any(isinstance(node, ast.Name) for node in ast.walk(option)) for option in options):
             self.asserted = True

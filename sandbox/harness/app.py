@@ -108,7 +108,7 @@ class App:
         picture = Image.open(io.BytesIO(element.screenshot(scale="css"))).convert("RGB")
         if outside := [(x, y) for x, y in points if not (0 <= x < picture.width and 0 <= y < picture.height)]:
             raise AssertionError(f"{outside[0]} is outside the element, which is {picture.width} by {picture.height}")
-        return [tuple(picture.crop((x, y, x + 1, y + 1)).tobytes()) for x, y in points]
+        return [tuple(picture.crop((int(x), int(y), int(x) + 1, int(y) + 1)).tobytes()) for x, y in points]
 
     @contextmanager
     def listen(self, seconds: float = 0.6) -> Iterator[Sound]:
