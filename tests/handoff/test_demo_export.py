@@ -43,7 +43,7 @@ def test_a_fresh_clone_does_all_that_the_readme_says(demo):
     # `make up` is Compose, and `make test` only calls the others.
     assert [step.command for step in proof.steps[1:]] == [line for line in told if line not in ("make up", "make test")]
     calls = compose.run("make", "--dry-run", "test", "DATABASE_URL=postgresql://own/app", "MAKE=echo", cwd=app)
-    assert calls.split()[-4:] == ["echo", "install", "check", "e2e"]
+    assert calls.splitlines()[-1] == "install check e2e"
     assert (app / "docs/screenshot.png").read_bytes().startswith(b"\x89PNG")
     assert all("::test_d" in name for name in json.loads((app / "e2e/known-failures.json").read_text()))
     assert git(app, "status", "--porcelain", "--branch") == "## main\n"
