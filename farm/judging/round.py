@@ -3,7 +3,7 @@
 import shutil
 
 from farm.agents.prompting import file_tree, render
-from farm.assets import Files
+from farm.assets import File, Files
 from farm.judging.evaluator import Evaluator, evaluator
 from farm.judging.retirement import without_checks
 from farm.judging.runner import Runner, keep, runner
@@ -103,6 +103,7 @@ class Round:
             previous=self.previous,
             diff=changes(self.run, checkpoints[self.previous.checkpoint], self.app.checkpoint) if self.previous else "",
             kept=evidence.kept,
+            helpers=self.files.get("helpers.py", File(b"")).content.decode(errors="replace"),
             uncovered=[c.id for c in evidence.criteria if not c.taste and evidence.status(c.id) == "unchecked"],
         )
 
