@@ -14,7 +14,7 @@ from farm.runs.results import Verdict
 from farm.runs.run import Run
 from farm.site import Site
 
-MAX_DIFF = 12_000
+MAX_DIFF = 20_000
 GENERATED = (":(exclude)*lock*", ":(exclude)*requirements*.txt", ":(exclude)*.d.ts")
 
 
