@@ -5,6 +5,7 @@ import json
 import re
 import statistics
 import time
+from contextlib import suppress
 from pathlib import Path
 
 from benchmarks.scratch import PROGRAMS, scratch_farm, scratch_site
@@ -45,7 +46,11 @@ def private_memory(farm, controller):
     apps = r"vite|uvicorn|multiprocessing|make |postgres|chromium|playwright/driver|sandbox\.browser "
     own = [str(controller.pid), *(pid for pid, command in listed if not re.search(apps, command))]
     own += [pid for path in Path(f"/proc/{controller.pid}/task").glob("*/children") for pid in path.read_text().split()]
-    return sum(int(re.search(r"Pss: +(\d+)", Path(f"/proc/{pid}/smaps_rollup").read_text())[1]) for pid in own) / 1024
+    kilobytes = 0
+    for pid in own:
+        with suppress(OSError):  # it has ended
+            kilobytes += sum(map(int, re.findall(r"^Pss: +(\d+)", Path(f"/proc/{pid}/smaps_rollup").read_text(), re.M)))
+    return kilobytes / 1024
 
 
 def whole_build(farm, model):

@@ -26,9 +26,9 @@ from tests.support.cli import docker
 PEERS = {"Harbor": "harbor==0.26.0", "SWE-ReX": "swe-rex==1.4.0"}
 IMAGE = "farm-bench:peers"
 ROUNDS = 5
-SERVE = (
-    f"cd /app; DATABASE_URL={DATABASE_URL} setsid make start > /dev/null 2>&1 < /dev/null & "
-    "until curl -sf --noproxy '*' localhost:8000/api/health; do sleep 0.03; done"
+SERVE = (  # SWE-ReX has port 8000
+    f"cd /app; PORT=8100 DATABASE_URL={DATABASE_URL} setsid make start > /dev/null 2>&1 < /dev/null & "
+    "until curl -sf --noproxy '*' localhost:8100/api/health; do sleep 0.03; done"
 )
 WITH_POSTGRES = (
     f"PATH=$PATH:/usr/lib/postgresql/17/bin setsid sh -c '{POSTGRES}' > /dev/null 2>&1 < /dev/null & {SERVE}"

@@ -69,6 +69,10 @@ def show(page: Page, url: str, selector: str) -> None:
     assert page.evaluate("selector => !!document.querySelector(selector)", selector), f"{url} has no {selector}"
 
 
+def call(farm: Farm, *arguments: str) -> None:
+    assert farm.start(*arguments).wait() == 0  # a wait with a time-out polls, and adds up to 50 ms
+
+
 def measure(farm: Farm, runs: int, events: int, repeats: int) -> None:
     def row(name: str, work: Callable[[], object], target: str = "") -> None:
         first, *later = (seconds(work) for _ in range(repeats + 1))
@@ -79,7 +83,7 @@ def measure(farm: Farm, runs: int, events: int, repeats: int) -> None:
     events, report = len(long.journal.read_bytes().splitlines()), farm.folder / "report.html"
     print(f"{f'seconds, on {os.cpu_count()} cores':44}{'first':>8}{'later':>8}{'target':>8}")
     for command in (["--help"], ["ls"], ["show", "notes"]):
-        row(f"farm {command[0]}, with {runs:,} runs", lambda command=command: farm(*command).exited(0), "0.3")
+        row(f"farm {command[0]}, with {runs:,} runs", partial(call, farm, *command), "0.3")
     row(f"farm report, of {events:,} events", lambda: farm("report", "long", "-o", report).exited(0))
     with chromium() as browser, dashboard(farm) as url:
         page, run = browser.new_page(), f"{url}runs/{long.id}"
