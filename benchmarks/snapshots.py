@@ -87,6 +87,7 @@ async def against_commit(repeats: int, rows: int = 1000) -> None:
     samples = []
     async with working(rows) as workspace:
         for _ in range(repeats):
+            await asyncio.sleep(0.5)  # the agent's turn: the next checkpoint's process starts meanwhile
             await change(workspace, rows)
             before, seconds = size(workspace.run.folder), await held(workspace)
             ours = (seconds, size(workspace.run.folder) - before)

@@ -17,7 +17,8 @@ RUN printf '%s\n' 'force-unsafe-io' 'path-exclude=/usr/share/doc/*' 'path-exclud
  && apt-get update -qq \
  && apt-get install -y -qq chromium-headless-shell curl fonts-liberation fonts-noto-color-emoji git jq make \
         nodejs openssh-server postgresql-client-17 procps python3-venv \
- && rm -rf /usr/lib/*/libLLVM* /usr/lib/*/libgallium* /usr/lib/*/libz3* /var/cache/apt/archives/*.deb
+ && rm -rf /usr/lib/*/libLLVM* /usr/lib/*/libgallium* /usr/lib/*/libz3* /usr/lib/chromium/libVkLayer* \
+        /var/lib/apt/lists/* /var/cache/apt/*.bin /var/cache/apt/archives/*.deb
 
 COPY images/requirements.txt /opt/farm/
 RUN python3 -m venv /opt/farm/venv \
@@ -56,7 +57,7 @@ RUN mkdir -p /etc/postgresql-common && echo 'create_main_cluster = false' > /etc
  && { npm config get registry && npm view npm@11.0.0 dist.tarball \
       && /opt/farm/venv/bin/pip install -v --dry-run --no-cache-dir --no-deps --ignore-installed -v iniconfig \
          | grep -E '^ *(\* |Found link )http'; } | grep -oE 'https?://[^/ ]+' | sort -u > /opt/farm/registries \
- && rm -rf /root/.npm /var/lib/apt/lists/* /var/cache/apt/archives/*.deb
+ && rm -rf /root/.npm /var/lib/apt/lists/* /var/cache/apt/*.bin /var/cache/apt/archives/*.deb /usr/lib/postgresql/17/lib/bitcode
 
 USER agent
 RUN /usr/lib/postgresql/17/bin/initdb --no-sync --auth=trust --username=app --encoding=UTF8 --locale=C.UTF-8 \

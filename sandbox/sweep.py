@@ -1,4 +1,4 @@
-"""Ends every process of the agent's user except the link and the services, and waits until they are gone.
+"""Ends every process of the agent's user except the farm's own, and waits until they are gone.
 
 With `commands`, the agent itself and its browser are spared too.
 """
@@ -31,7 +31,8 @@ def strays(only_commands: bool) -> list[int]:
     def is_spared(pid: int) -> bool:
         if only_commands and (runs(pid, "agent") or runs(parents[pid], "agent") or is_under(pid, "browser")):
             return True
-        return commands[pid].startswith((b"sshd", b"/usr/sbin/sshd")) or is_under(pid, "services")
+        is_link = commands[pid].startswith((b"sshd", b"/usr/sbin/sshd"))
+        return is_link or is_under(pid, "services") or is_under(pid, "checkpoint.capture")
 
     return [pid for pid in parents if pid != os.getpid() and not is_spared(pid)]
 

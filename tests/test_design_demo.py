@@ -1,6 +1,10 @@
 """The demo of `app` is in handoff/test_demo_export.py."""
 
+import pytest
+
 from tests.support.cli import git
+
+pytestmark = pytest.mark.slow
 
 
 def test_the_design_demo_replays_five_rounds_with_no_key_and_delivers_the_best(farm, model):

@@ -2,6 +2,8 @@
 
 import json
 
+import pytest
+
 from tests.support import counter, notes
 from tests.support.counter import ADDS, BREAK_ADDING, MEND_ADDING, checks
 from tests.support.model import answer, bash, say
@@ -60,6 +62,7 @@ def test_a_blocking_defect_fails_the_round_and_the_generator_cannot_edit_it_away
     assert "test_counter.py" in model.seen("generator")[3].new
 
 
+@pytest.mark.slow
 def test_a_mended_check_must_fail_on_the_old_version_or_is_reported_as_amended(farm, model):
     model.script("contract", notes.contract("adds one", "adds one again"))
     model.script("generator", counter.write_app() + bash(BREAK_ADDING), say())
@@ -81,6 +84,7 @@ def test_a_mended_check_must_fail_on_the_old_version_or_is_reported_as_amended(f
     assert "C2 passed, amended" in built.err
 
 
+@pytest.mark.slow
 def test_rounds_that_stop_improving_end_the_run_with_the_best_checkpoint(farm, model):
     model.script("contract", notes.contract("adds"))
     model.script("generator", counter.write_app(), say())

@@ -24,6 +24,7 @@ def test_the_clean_app_passes_every_check(farm, model):
     assert all((judged.run.evidence("qa-1") / check["evidence"][0]).is_file() for check in checks)
 
 
+@pytest.mark.slow
 def test_defects_fail_the_criteria_that_they_break_and_no_others(farm, monkeypatch):
     for name in ("FARM_HOME", "FARM_CONFIG"):
         monkeypatch.setenv(name, farm.environment[name])

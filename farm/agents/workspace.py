@@ -15,6 +15,7 @@ from farm.site import Site
 from sandbox.protocol import APP, MAX_CHECKPOINT_BYTES, Capture, CaptureRequest, Startup
 
 PARTS = ("app/", "local/", "db/", "conversation/")
+CAPTURE = program("checkpoint.capture")
 INTERVAL_S = 60
 PACK_EVERY = 50
 
@@ -71,7 +72,7 @@ class Workspace:
         async with self._saving:
             known = list({blob for _, blob in self._listing.values()})
             request = as_line(CaptureRequest(known, self._database_stamp, self._head, list(awaited)))
-            output = await (await self.box()).run(program("checkpoint.capture"), request, MAX_CHECKPOINT_BYTES, 300)
+            output = await (box := await self.box()).run(CAPTURE, request, MAX_CHECKPOINT_BYTES, 300)
             capture = parse(Capture, output[: (start := output.find(b"\n") + 1)])
             offsets = itertools.pairwise(itertools.accumulate(capture.blob_sizes, initial=start))
             listing = {path: entry for path, entry in capture.files.items() if path.startswith(PARTS)}
@@ -91,6 +92,7 @@ class Workspace:
             self._left_out = capture.left_out
             if number % PACK_EVERY == 0:
                 await asyncio.to_thread(self.run.objects.pack)
+            await box.stand_by(CAPTURE)
             return self.latest
 
     async def _agents_head(self) -> str:

@@ -103,6 +103,7 @@ class Box:
         self._link: asyncssh.SSHClientConnection | None = None
         self._connecting = asyncio.Lock()
         self._ended: FarmError | None = None
+        self._standing_by: dict[str, asyncssh.SSHClientProcess[bytes]] = {}
 
     async def link(self) -> asyncssh.SSHClientConnection:
         """The agent can end its own user's link, so it is made again when needed."""
@@ -146,6 +147,7 @@ class Box:
         if self._link:
             self._link.abort()
         self._link = None
+        self._standing_by.clear()
 
     def _loss(self) -> FarmError:
         reason = self._ended or ContainerLost(LOST)
@@ -158,10 +160,21 @@ class Box:
         if self.wire:
             self.wire.close()
 
+    async def stand_by(self, command: str) -> None:
+        """Start a command that waits for its input, so that its next use does not wait for its imports."""
+        with suppress(ConnectionError, asyncssh.Error, FarmError):
+            self._standing_by[command] = await self._process(command)
+
+    async def _process(self, command: str) -> asyncssh.SSHClientProcess[bytes]:
+        connection, waiting = await self.link(), self._standing_by.pop(command, None)
+        if waiting and waiting.returncode is None and not waiting.is_closing():
+            return waiting
+        return await connection.create_process(command, encoding=None, env=self.environment)
+
     @asynccontextmanager
     async def start(self, command: str) -> AsyncIterator[Command]:
         try:
-            process = await (await self.link()).create_process(command, encoding=None, env=self.environment)
+            process = await self._process(command)
             try:
                 yield Command(process, command.removeprefix(f"exec {PYTHON} -I -m "))
             finally:

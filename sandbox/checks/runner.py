@@ -59,6 +59,7 @@ def run(job: CheckJob, lane: Callable[[int], Lane | RemoteLane] = RemoteLane) ->
     if not files:
         return CheckReport(results)
     Path(EVIDENCE).mkdir(exist_ok=True)
+    lanes = round(min(job.lanes, (os.cpu_count() or 1) + 1) / slowdown())
     with tempfile.TemporaryDirectory() as temporary:
         folder = Path(temporary)
         # A lane takes about as long to start as three checks take to run. Forked workers share the imports.
@@ -66,7 +67,7 @@ def run(job: CheckJob, lane: Callable[[int], Lane | RemoteLane] = RemoteLane) ->
             multiprocessing.get_context("fork").Process(
                 target=work, args=(job, suite, files, lambda number=number: lane(number), folder)
             )
-            for number in range(max(1, min(round(job.lanes / slowdown()), (due + 2) // 3)))
+            for number in range(max(1, min(lanes, (due + 2) // 3)))
         ]
         for worker in workers:
             worker.start()

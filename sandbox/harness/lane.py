@@ -5,6 +5,7 @@ import shutil
 import socket
 import subprocess
 import tempfile
+from concurrent.futures import ThreadPoolExecutor
 from contextlib import suppress
 from pathlib import Path
 
@@ -19,8 +20,10 @@ START_LIMIT_S = 60
 
 def prepare(root: Path, manifest: Manifest, database_url: str) -> None:
     """Build the app, and migrate the empty database that every lane copies."""
-    run_step("build", manifest.build, root, DATABASE_URL=database_url)
-    run_step("migrate", manifest.migrate, root, DATABASE_URL=database_url)
+    steps = {"build": manifest.build, "migrate": manifest.migrate}
+    are_independent = list(steps.values()) == ["make build", "make migrate"]  # the scaffold's two halves
+    with ThreadPoolExecutor(1 + are_independent) as pool:
+        list(pool.map(lambda step: run_step(step, steps[step], root, DATABASE_URL=database_url), steps))
 
 
 def free_port() -> int:

@@ -20,6 +20,8 @@ from tests.support.cli import Farm, git, wait_until
 from tests.support.model import KEY, Model, bash, commit, say
 from tests.support.servers import running
 
+pytestmark = pytest.mark.slow
+
 LONG_PROMPT = "App short. " + "A \"counter\" for $HOME, `date` and '计数器'; \\n %s\n" * 6500 + "The end."
 PATIENCE_S = 400
 

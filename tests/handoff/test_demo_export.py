@@ -49,6 +49,7 @@ def test_a_fresh_clone_does_all_that_the_readme_says(demo):
     assert git(app, "status", "--porcelain", "--branch") == "## main\n"
 
 
+@pytest.mark.slow
 def test_its_image_builds_and_serves_the_app_under_compose(demo):
     with compose.serving(demo[0].folder / "app") as (url, command):
         assert json.loads(wait_until(lambda: fetch(f"{url}/api/health"))) == {"status": "ok"}

@@ -1,10 +1,14 @@
 """The proof and the way back, in containers, on an app that is not on the scaffold."""
 
+import pytest
+
 from farm.runs.results import Proof
 from tests.handoff.runs import commit_by_hand, everything_in, subjects
 from tests.support import counter, notes
 from tests.support.cli import git
 from tests.support.model import answer, bash, commit, say, write
+
+pytestmark = pytest.mark.slow
 
 TITLE = 'page.goto("/")\nexpect(page.locator("output")).to_have_text("{}", timeout=1500)'
 

@@ -6,10 +6,14 @@ import time
 from collections import Counter, defaultdict
 from contextlib import closing
 
+import pytest
+
 from farm.runs.run import Run
 from tests.support import counter, notes
 from tests.support.cli import Farm, wait_until
 from tests.support.model import Model, bash, commit, say
+
+pytestmark = pytest.mark.slow
 
 PHASES = ["plan", "contract", "build-1", "qa-1", "build-2", "qa-2"]
 KILLS_A_PHASE = 4

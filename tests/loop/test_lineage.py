@@ -87,6 +87,7 @@ def test_a_fork_has_its_parents_state_is_guarded_by_its_checks_and_outlives_it(f
     assert {"Count", "Roll", "Rename"} <= set(git(farm.folder / "app", "log", "--format=%s").splitlines())
 
 
+@pytest.mark.slow
 def test_runs_are_compared_on_one_yardstick_and_grouped_by_their_settings(farm, model, parent):
     model.script("generator", say("It is finished already."))
     model.script("evaluator", notes.look(), notes.report(score=7))
@@ -111,6 +112,7 @@ def test_runs_are_compared_on_one_yardstick_and_grouped_by_their_settings(farm, 
     assert model.ledger_usd == paid
 
 
+@pytest.mark.slow
 def test_calibration_counts_agreement_missed_defects_and_false_alarms(farm, model, parent):
     assert "No verdict is marked" in farm("calibrate").exited(2).err
     assert "It judged: C1, C2" in farm("mark", "first", "C9", "failed").exited(2).err

@@ -1,5 +1,7 @@
 """Each recipe's own flow, a failure included."""
 
+import pytest
+
 from tests.support import counter, notes
 from tests.support.counter import ADDS, BREAK_ADDING, MEND_ADDING, checks
 from tests.support.model import answer, bash, browser, commit, say, write
@@ -18,6 +20,7 @@ def slices(*titles, criteria=False):
     )
 
 
+@pytest.mark.slow
 def test_sprints_are_negotiated_repaired_and_guarded_by_earlier_checks(farm, model):
     (farm.folder / "criteria.md").write_text("- The page has a title\n")
     model.script("planner", say("# Counter"), slices("Adding", "Title"))

@@ -46,6 +46,7 @@ def cooperate(model):
         ("evaluation=off", [*SPRINTS[:2], *SPRINTS[4:6], "stage-1"]),
     ],
 )
+@pytest.mark.slow
 def test_a_switch_removes_its_own_part_and_no_other(farm, model, switch, phases):
     cooperate(model)
     built = farm.build("--recipe", "sprints", "--set", switch, "--set", "backend=false").exited(0)

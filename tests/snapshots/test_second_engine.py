@@ -15,6 +15,8 @@ from tests.snapshots import story
 from tests.support.cli import Farm, wait_until
 from tests.support.model import bash, commit, say
 
+pytestmark = pytest.mark.slow
+
 SUMS = "cd /app && sha256sum index.html server.py count.txt && cat ~/conversation/projects/*/*.jsonl | sha256sum"
 
 
