@@ -116,6 +116,11 @@ class Site:
         finally:
             supervising.cancel()
 
+    async def raise_if_out_of_memory(self, box: Box, doing: str) -> None:
+        if await box.out_of_memory_kills():
+            limit = self.run.settings.sandbox.memory.human_readable()
+            raise FarmError(f"Out of memory while {doing}: the limit is {limit}.", "Raise the setting sandbox.memory.")
+
     async def _remove(self, name: str, starting: asyncio.Future[str]) -> None:
         await asyncio.wait([starting])
         with suppress(FarmError):  # what an unreachable engine keeps is found by its label later

@@ -10,7 +10,7 @@ from farm.assets import DEMOS, Files, scaffold
 from farm.errors import BadInput
 from farm.handoff.destination import require_vacant
 from farm.handoff.origin import read_origin
-from farm.runs.brief import NAME, Brief, Replay
+from farm.runs.brief import Brief, Replay, valid_name
 from farm.runs.creation import Submission
 from farm.runs.inputs import read_added, read_working_tree
 from farm.runs.results import Contract, Spec
@@ -73,10 +73,7 @@ def read_prompt(prompt: str | None, file: Path | None, required: bool) -> str:
 
 
 def new_brief(name: str | None, **fields: Any) -> Brief:
-    if name is not None and not re.fullmatch(NAME, name):
-        hint = "Use up to 80 letters, digits, dots, dashes and underscores."
-        raise BadInput(f"`{name}` cannot be a run's name.", hint)
-    return Brief(name=name, **fields)
+    return Brief(name=valid_name(name), **fields)
 
 
 def for_build(request: Request, settings: Settings) -> Submission:

@@ -7,7 +7,6 @@ from dataclasses import replace
 from pathlib import Path
 
 from farm.containers.box import parse, program
-from farm.errors import FarmError
 from farm.handoff.delivery import MAX_PICTURE_BYTES, Delivery
 from farm.handoff.repository import assemble
 from farm.handoff.suite import suite_of
@@ -35,9 +34,8 @@ async def with_proof(site: Site, delivery: Delivery) -> Delivery:
         output = await box.run(program("proof"), await asyncio.to_thread(request, delivery), seconds=LIMIT_S)
         steps = [step.model_copy(update={"log": step.log[-8000:]}) for step in parse(list[ProofStep], output)[:20]]
         proof = Proof(checkpoint=delivery.checkpoint.number, steps=steps)
-        if proof.failure and await box.out_of_memory_kills():
-            limit = site.run.settings.sandbox.memory.human_readable()
-            raise FarmError(f"Out of memory in the proof: the limit is {limit}.", "Raise the setting sandbox.memory.")
+        if proof.failure:
+            await site.raise_if_out_of_memory(box, "the proof ran")
         taken = {} if delivery.screenshot else await box.get(SCREENSHOTS, PICTURE)
     picture = taken[PICTURE].content if taken else b""
     return replace(delivery, proof=proof, picture=picture if len(picture) <= MAX_PICTURE_BYTES else b"")

@@ -9,7 +9,7 @@ from farm.agents.conversation import as_error
 from farm.assets import Files
 from farm.containers.box import Box
 from farm.errors import FarmError
-from farm.judging.stage import Stage, raise_if_out_of_memory
+from farm.judging.stage import Stage
 from farm.site import Site
 from sandbox.protocol import CHECKS, EVIDENCE, CheckJob, CheckReport, CheckResult
 
@@ -48,8 +48,8 @@ class Runner:
     async def _rule_out_our_own_faults(self, report: CheckReport) -> None:
         """A check that failed for want of budget, a provider, memory or a stage says nothing about the app."""
         if report.error or any(result.status in ("failed", "flaky") for result in report.results):
-            await raise_if_out_of_memory(self.site, self.stage.box, "the app was being checked")
-            await raise_if_out_of_memory(self.site, self.box, "checks were running")
+            await self.site.raise_if_out_of_memory(self.stage.box, "the app was being checked")
+            await self.site.raise_if_out_of_memory(self.box, "checks were running")
             if (fault := self.site.gateway.app.fault) and fault.kind not in ("request", "unrecorded"):
                 raise as_error(fault, self.site)
         if report.error:

@@ -6,7 +6,6 @@ from dataclasses import dataclass
 
 from farm.assets import Files
 from farm.containers.box import Box, program
-from farm.errors import FarmError
 from farm.judging.tables import compare_tables
 from farm.runs.events import Checkpoint
 from farm.site import Site
@@ -21,12 +20,6 @@ class Stage:
     startup: Startup
 
 
-async def raise_if_out_of_memory(site: Site, box: Box, doing: str) -> None:
-    if await box.out_of_memory_kills():
-        limit = site.run.settings.sandbox.memory.human_readable()
-        raise FarmError(f"Out of memory while {doing}: the limit is {limit}.", "Raise the setting sandbox.memory.")
-
-
 @asynccontextmanager
 async def stage(site: Site, checkpoint: Checkpoint) -> AsyncIterator[Stage]:
     source = site.run.objects.read(checkpoint.tree)
@@ -36,7 +29,7 @@ async def stage(site: Site, checkpoint: Checkpoint) -> AsyncIterator[Stage]:
     ):
         startup = await staging.reply(Startup)
         if startup.failed_step:
-            await raise_if_out_of_memory(site, box, f"the stage ran `{startup.failed_step}`")
+            await site.raise_if_out_of_memory(box, f"the stage ran `{startup.failed_step}`")
         else:
             startup = await compare_tables(site.run, checkpoint, source, box)
         yield Stage(box, checkpoint, source, Startup(startup.failed_step[:40], startup.log[-8000:]))

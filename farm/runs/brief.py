@@ -1,16 +1,25 @@
 """run.json: what a run was asked to do. Written once."""
 
+import re
 import secrets
 from typing import Annotated, Literal
 
 from pydantic import AwareDatetime, Field
 
+from farm.errors import BadInput
 from farm.runs.events import ObjectId, now
 from farm.runs.results import Criterion, StepName
 from farm.settings.model import Frozen, Settings
 
 FORMAT = 1
 NAME = r"^\w[\w.+-]{0,79}$"
+
+
+def valid_name(name: str | None) -> str | None:
+    if name is not None and not re.fullmatch(NAME, name):
+        hint = "Use up to 80 letters, digits, dots, dashes and underscores."
+        raise BadInput(f"`{name}` cannot be a run's name.", hint)
+    return name
 
 
 class Replay(Frozen):

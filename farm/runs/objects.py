@@ -75,7 +75,8 @@ class Objects:
 
     def pack_of(self, *tips: str) -> bytes:
         """These commits or trees, with all that they lead to."""
-        return self.git("pack-objects", "--revs", "--stdout", "--quiet", input="\n".join([*tips, ""]).encode())
+        options = ("--revs", "--stdout", "--quiet", "--delta-base-offset")
+        return self.git("pack-objects", *options, input="\n".join([*tips, ""]).encode())
 
     def copy_from(self, other: "Objects", commit: str) -> None:
         """Take a copy of a commit and all before it."""

@@ -23,10 +23,9 @@ PATH_RULES = ("hasDot", "fullPathname", "duplicateEntries", "gitmodules")  # of 
 
 def make(objects: Objects, last: Checkpoint) -> bytes:
     """Each checkpoint is the parent of the next, so the last brings them all."""
-    arguments = ("pack-objects", "--revs", "--stdout", "--quiet", "--delta-base-offset")
     with suppress(FarmError):  # a running controller may repack at this very moment
-        return objects.git(*arguments, input=f"{last.commit}\n".encode())
-    return objects.git(*arguments, input=f"{last.commit}\n".encode())
+        return objects.pack_of(last.commit)
+    return objects.pack_of(last.commit)
 
 
 def varint(stream: io.BytesIO) -> int:

@@ -1,7 +1,6 @@
 """Loads a snapshot file into FARM_HOME."""
 
 import fcntl
-import re
 import tempfile
 from collections.abc import Callable, Iterator
 from contextlib import ExitStack, contextmanager
@@ -10,7 +9,7 @@ from typing import Literal
 
 from farm.errors import BadInput, FarmError
 from farm.runs import home
-from farm.runs.brief import NAME
+from farm.runs.brief import valid_name
 from farm.runs.creation import NameTaken, draft_folder
 from farm.runs.local import Local
 from farm.runs.run import Run
@@ -42,10 +41,7 @@ def restore(
     path: Path, own: Settings, name: str | None, trust_images: bool, progress: Callable[[str], None]
 ) -> tuple[Run, Outcome, archive.Manifest]:
     """`own` are this machine's settings: they alone say what the run may do here."""
-    if name is not None and not re.fullmatch(NAME, name):
-        raise BadInput(
-            f"`{name}` cannot be a run's name.", "Use up to 80 letters, digits, dots, dashes and underscores."
-        )
+    name = valid_name(name)
     with archive.reading(path) as (source, manifest), scratch_folder() as scratch, ExitStack() as stack:
         if trust_images and not manifest.images:
             raise BadInput(f"{path} holds no images.", "Leave out --trust-images.")
