@@ -2,9 +2,12 @@
 
 import json
 import uuid
+from contextlib import suppress
 from dataclasses import dataclass, field
 from functools import partial
-from typing import Any, Literal
+from typing import Any, Literal, TypeVar
+
+from pydantic import BaseModel, ValidationError
 
 from farm.containers.box import Box, Command, as_line, program
 from farm.errors import BudgetSpent, ContainerLost, FarmError
@@ -12,6 +15,7 @@ from farm.gateway.caller import Caller, Refusal
 from farm.site import Site
 from sandbox.protocol import APP, Outcome, Task
 
+A = TypeVar("A", bound=BaseModel)
 RESTARTS = 3
 HEALTHY_TURNS = 10  # after so many, earlier restarts are forgotten
 CARRY_ON = (
@@ -79,6 +83,13 @@ class Conversation:
                 kind = HistoryRejected if stuck else FarmError
                 raise kind(f"The {self.caller.role} stopped early {restarts} times in a row: {reason}")
             self.site.run.notice("restart", f"The {self.caller.role} stopped early: {outcome.text[:300]}")
+
+    async def answer(self, prompt: str, form: type[A], lacking: str) -> A:
+        """An agent that answers in prose is asked once more. `lacking` is the error if it does so again."""
+        for asked in (prompt, "Answer with the StructuredOutput tool."):
+            with suppress(ValidationError):
+                return form.model_validate((await self.ask(asked)).answer)
+        raise FarmError(lacking)
 
     def tell(self, note: str) -> None:
         """The agent reads this with its next tool result."""

@@ -1,8 +1,7 @@
 """The planner turns a short prompt into a product spec, and a spec into sprints or features."""
 
-from contextlib import suppress
 
-from pydantic import BaseModel, Field, ValidationError
+from pydantic import BaseModel, Field
 
 from farm.agents.conversation import Conversation
 from farm.agents.prompting import answer_schema, describe_app, render
@@ -49,8 +48,5 @@ async def adopt(workspace: Workspace, step: str, text: str) -> Spec:
 async def divide(workspace: Workspace, step: str) -> Slices:
     run, planner = workspace.run, await converse(workspace, step, "divider", Breakdown)
     prompt = render("plan", run, app=describe_app(run))
-    for _ in range(2):
-        with suppress(ValidationError):
-            return Slices(slices=Breakdown.model_validate((await planner.ask(prompt)).answer).slices)
-        prompt = "Answer with the StructuredOutput tool."
-    raise FarmError(f"The planner wrote no list of {run.settings.slices}s.")
+    breakdown = await planner.answer(prompt, Breakdown, f"The planner wrote no list of {run.settings.slices}s.")
+    return Slices(slices=breakdown.slices)

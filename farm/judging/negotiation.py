@@ -1,12 +1,11 @@
 """A sprint's contract: the generator proposes it in a file, and the evaluator agrees or objects."""
 
 import re
-from contextlib import suppress
 
-from pydantic import BaseModel, ValidationError
+from pydantic import BaseModel
 
 from farm.agents.prompting import render
-from farm.errors import BadInput, FarmError
+from farm.errors import BadInput
 from farm.judging.contract import Proposed, musts, numbered, signatory
 from farm.runs.results import Review, Slice
 from farm.settings.criteria import parse
@@ -42,13 +41,7 @@ async def review(site: Site, step: str, sprint: Slice, path: str, earlier: Revie
     criteria = numbered(run, "C", proposed)
     async with signatory(site, step, Opinion) as evaluator:
         prompt = render("review", run, sprint=sprint, proposal=text, proposed=criteria, earlier=earlier)
-        for _ in range(2):
-            with suppress(ValidationError):
-                opinion = Opinion.model_validate((await evaluator.ask(prompt)).answer)
-                break
-            prompt = "Answer with the StructuredOutput tool."
-        else:
-            raise FarmError("The evaluator did not review the contract.")
+        opinion = await evaluator.answer(prompt, Opinion, "The evaluator did not review the contract.")
     for entry, criterion in zip(proposed, criteria, strict=True):
         entry.taste = criterion.id in opinion.taste
     objections = opinion.objections + [f"Add: {entry.text}" for entry in opinion.missing]
