@@ -11,6 +11,7 @@ from tests.support import notes, studio
 from tests.support.model import answer
 
 
+@pytest.mark.slow
 def test_the_clean_app_passes_every_check(farm, model):
     written = notes.write_checks(studio.CHECKS["test_studio.py"].content.decode(), "test_studio.py")
     model.script("contract", answer(criteria=[], users_taste=[]))

@@ -8,6 +8,8 @@ from tests.guards.story import notices, settings
 from tests.support import counter
 from tests.support.model import Error, bash, say, write
 
+pytestmark = pytest.mark.slow
+
 NEVER_READY = '[app]\nstart = "echo still warming up; sleep 600"\n'
 GREEDY = '[app]\nstart = "true"\nbuild = "python3 -c \'bytes([1]) * (2 << 30)\'"\ndev = {idle = "sleep 600"}\n'
 FILL_DISK = "for n in $(seq 12); do head -c 30M /dev/zero > $(mktemp); done; sleep 200"

@@ -14,6 +14,8 @@ from tests.support import notes
 from tests.support.cli import Farm, git
 from tests.support.model import KEY, Model, bash, commit, say
 
+pytestmark = pytest.mark.slow
+
 WHEEL = "acme_private-1.0-py3-none-any.whl"
 LITTER = """: > .gitignore && rm frontend/.npmrc && echo SECRET=made-up > .env && env > env.txt
 touch debug.log && make build
