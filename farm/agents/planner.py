@@ -1,6 +1,5 @@
 """The planner turns a short prompt into a product spec, and a spec into sprints or features."""
 
-
 from pydantic import BaseModel, Field
 
 from farm.agents.conversation import Conversation
