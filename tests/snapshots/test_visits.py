@@ -92,10 +92,11 @@ def test_a_terminal_resizes_interrupts_and_is_put_back(farm):
         return text in seen
 
     wait_until(lambda: shows(b"/app$ "))
-    os.write(ours, b"while sleep 0.1; do stty size; done\n")
-    wait_until(lambda: shows(b"30 100"))
+    # One process, since a loop in the shell goes on if Ctrl-C comes just as one of its commands ends.
+    os.write(ours, b"python3 -c 'import os, time\nwhile not time.sleep(0.1): print(*os.get_terminal_size())'\n")
+    wait_until(lambda: shows(b"100 30"))
     termios.tcsetwinsize(ours, (40, 120))
-    wait_until(lambda: shows(b"40 120"))
+    wait_until(lambda: shows(b"120 40"))
     seen.clear()
     os.write(ours, b"\x03")
     wait_until(lambda: shows(b"/app$ "))
