@@ -14,8 +14,7 @@ from collections.abc import Awaitable, Callable
 from farm.assets import File
 from farm.containers import engine, images
 from farm.judging.runner import Runner
-from sandbox.checks.source import Suite
-from sandbox.protocol import CHECKS, PYTHON
+from sandbox.protocol import CHECKS, PYTHON, CheckResult
 from tests.support import studio
 
 ONE_LANE = b"""import pytest
@@ -45,27 +44,31 @@ async def serial(checker: Runner) -> None:
     await checker.box.run(f"cd {CHECKS} && {PYTHON} -m pytest -q >&2")
 
 
-async def in_lanes(checker: Runner) -> None:
+async def in_lanes(checker: Runner) -> list[CheckResult]:
     results = await checker.run(studio.CHECKS)
     assert all(result.status == "passed" for result in results), [r for r in results if r.status != "passed"]
+    return results
 
 
-async def measure(way: Callable[[Runner], Awaitable[None]], proven: list[str], lanes: list[str]) -> tuple[float, float]:
+async def measure(
+    way: Callable[[Runner], Awaitable[object]], first: list[CheckResult], lanes: list[str]
+) -> tuple[float, float]:
     """On a new stage, as in a new round, so the runner pays for starting its lanes."""
     async with studio.staged(settings=lanes) as checker:
-        checker.proven = proven
+        checker.proven = [result.digest for result in first]
+        checker.seconds = {result.name: result.seconds for result in first}
         cpu, began = await cpu_seconds(checker), time.monotonic()
         await way(checker)
         return time.monotonic() - began, await cpu_seconds(checker) - cpu
 
 
 async def compare(repeats: int, lanes: list[str]) -> None:
-    suite = Suite(studio.ROOT / "checks")
-    proven = [suite.digest(f"{name}::{check}") for name, file in suite.files.items() for check in file.checks]
+    async with studio.staged(settings=lanes) as checker:
+        first = await in_lanes(checker)  # the round that wrote them
     ways = {"serial pytest-playwright": serial, "the farm's runner": in_lanes}
-    samples = [[await measure(way, proven, lanes) for way in ways.values()] for _ in range(repeats)]
+    samples = [[await measure(way, first, lanes) for way in ways.values()] for _ in range(repeats)]
     plain, ours = ([statistics.median(part) for part in zip(*way, strict=True)] for way in zip(*samples, strict=True))
-    print(f"{f'{len(proven)} checks, {os.cpu_count()} cores':26}{'seconds':>9}{'CPU seconds':>13}")
+    print(f"{f'{len(first)} checks, {os.cpu_count()} cores':26}{'seconds':>9}{'CPU seconds':>13}")
     for name, (seconds, cpu) in zip(ways, (plain, ours), strict=True):
         print(f"{name:26}{seconds:9.1f}{cpu:13.1f}")
     print(f"{'ratio':26}{ours[0] / plain[0]:9.2f}{ours[1] / plain[1]:13.2f}")

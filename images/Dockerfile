@@ -20,12 +20,14 @@ RUN printf '%s\n' 'force-unsafe-io' 'path-exclude=/usr/share/doc/*' 'path-exclud
  && rm -rf /usr/lib/*/libLLVM* /usr/lib/*/libgallium* /usr/lib/*/libz3* /usr/lib/chromium/libVkLayer* \
         /var/lib/apt/lists/* /var/cache/apt/*.bin /var/cache/apt/archives/*.deb
 
+# Playwright's driver only passes messages on, so optimizing its code costs more CPU than it saves.
+# The farm's programs mostly import, which frequent garbage collection slows by a tenth.
 COPY images/requirements.txt /opt/farm/
 RUN python3 -m venv /opt/farm/venv \
  && /opt/farm/venv/bin/pip install -q --no-cache-dir --require-hashes -r /opt/farm/requirements.txt \
  && site=$(echo /opt/farm/venv/lib/python3*/site-packages) \
- && ln -sf /usr/bin/node "$site/playwright/driver/node" \
- && echo /opt/farm/code > "$site/farm.pth" \
+ && printf '%s\n' '#!/bin/sh' 'exec /usr/bin/node --no-opt "$@"' > "$site/playwright/driver/node" \
+ && printf '%s\n' /opt/farm/code 'import gc; gc.set_threshold(50_000)' > "$site/farm.pth" \
  && ln -s /opt/farm/venv/bin/uv /usr/local/bin/uv
 
 # `agent` runs everything untrusted. `keeper` owns the main process and the gateway's link, out of the agent's reach.

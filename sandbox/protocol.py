@@ -107,6 +107,7 @@ class CheckJob:
     settled: list[str] = field(default_factory=list)  # digests whose result is known already
     proven: list[str] = field(default_factory=list)  # digests that have passed twice before, so once will do
     suspect: list[str] = field(default_factory=list)  # names that flipped: each attempt gets a new backend
+    seconds: dict[str, float] = field(default_factory=dict)  # by name: how long each took before
     confirm: bool = True  # run again what failed or is new
 
 

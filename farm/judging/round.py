@@ -4,6 +4,7 @@ import shutil
 
 from farm.agents.prompting import file_tree, render
 from farm.assets import File, Files
+from farm.judging.changes import changes
 from farm.judging.evaluator import Evaluator, evaluator
 from farm.judging.retirement import without_checks
 from farm.judging.runner import Runner, keep, runner
@@ -11,11 +12,7 @@ from farm.judging.stage import Stage, stage
 from farm.judging.verdict import Evidence, subject
 from farm.runs.events import Checkpoint
 from farm.runs.results import Verdict
-from farm.runs.run import Run
 from farm.site import Site
-
-MAX_DIFF = 20_000
-GENERATED = (":(exclude)*lock*", ":(exclude)*requirements*.txt", ":(exclude)*.d.ts")
 
 
 async def judge(site: Site, step: str, checkpoint: Checkpoint, scope: str) -> Verdict:
@@ -29,13 +26,6 @@ async def judge(site: Site, step: str, checkpoint: Checkpoint, scope: str) -> Ve
             reason = "The app comes up from a clean checkout. It was not evaluated."
             return Verdict(step=step, checkpoint=checkpoint.number, outcome="passed", reason=reason)
         return await Round(site, step, app, scope).play()
-
-
-def changes(run: Run, old: Checkpoint, new: Checkpoint) -> str:
-    diff = run.objects.diff(old.tree, new.tree, paths=GENERATED)
-    if len(diff) <= MAX_DIFF:
-        return diff or run.objects.diff(old.tree, new.tree, "--stat")
-    return f"{run.objects.diff(old.tree, new.tree, '--stat=100,70,80')}\n{diff[:MAX_DIFF]}\n[the rest is left out]"
 
 
 class Round:
@@ -91,6 +81,7 @@ class Round:
         survey = {"audit": self.audit, "pictures": sorted(self.surveyed)}
         if not self.run.settings.checks:
             return render("critique", self.run, survey=survey, map=await agent.map_app())
+        before = checkpoints[self.previous.checkpoint] if self.previous else self.app.checkpoint
         judged = {finding.criterion.id for finding in self.previous.findings} if self.previous else set()
         return render(
             "judge",
@@ -101,7 +92,7 @@ class Round:
             files=file_tree(list(self.app.source)),
             map=await agent.map_app(),
             previous=self.previous,
-            diff=changes(self.run, checkpoints[self.previous.checkpoint], self.app.checkpoint) if self.previous else "",
+            diff=changes(self.run.objects, before.tree, self.app.checkpoint.tree),
             kept=evidence.kept,
             helpers=self.files.get("helpers.py", File(b"")).content.decode(errors="replace"),
             uncovered=[c.id for c in evidence.criteria if not c.taste and evidence.status(c.id) == "unchecked"],

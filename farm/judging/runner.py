@@ -29,13 +29,16 @@ class Runner:
         self.site, self.stage, self.box, self.evidence, self.proven = site, stage, box, evidence, list(proven)
         self.known: dict[str, CheckResult] = {}
         self.suspect: set[str] = set()
+        verdicts = site.run.state.verdicts
+        self.seconds = {check.name: check.seconds for verdict in verdicts for check in verdict.checks}
 
     async def run(self, checks: Files, only: Sequence[str] = ()) -> list[CheckResult]:
         if not checks:
             return []
         self.site.gateway.app.fault = None
         await self.box.put(CHECKS, checks, replace=True)
-        job = CheckJob(self.site.run.settings.lanes, list(only), list(self.known), self.proven, sorted(self.suspect))
+        lanes, suspect = self.site.run.settings.lanes, sorted(self.suspect)
+        job = CheckJob(lanes, list(only), list(self.known), self.proven, suspect, self.seconds)
         report = await self.box.call("checks.runner", CheckReport, job, seconds=3600)
         await self._rule_out_our_own_faults(report)
         if self.evidence:

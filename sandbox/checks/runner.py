@@ -1,5 +1,6 @@
 """Runs a folder of checks in parallel lanes, and prints their results."""
 
+import gc
 import json
 import multiprocessing
 import os
@@ -26,15 +27,17 @@ PYTEST = (
 )
 
 
-def work(job: CheckJob, suite: Suite, files: list[str], lane: Callable[[], Lane | RemoteLane], results: Path) -> None:
+def work(
+    job: CheckJob, suite: Suite, files: list[str], lane: Callable[[int], Lane | RemoteLane], number: int, results: Path
+) -> None:
     with (results / f"{os.getpid()}.out").open("w") as log:
         os.dup2(log.fileno(), 1)
         os.dup2(log.fileno(), 2)
     os.chdir(tempfile.mkdtemp())
-    running = lane()
+    running = lane(number)
     try:
         arguments = [*PYTEST, "-p", "sandbox.harness.fixtures", f"--rootdir={suite.folder}", *files]
-        code = pytest.main(arguments, plugins=[Worker(job, suite, running, results)])
+        code = pytest.main(arguments, plugins=[Worker(job, suite, running, results, takes_longest=number > 0)])
     finally:
         if isinstance(running, Lane):
             running.close()
@@ -59,15 +62,14 @@ def run(job: CheckJob, lane: Callable[[int], Lane | RemoteLane] = RemoteLane) ->
     if not files:
         return CheckReport(results)
     Path(EVIDENCE).mkdir(exist_ok=True)
-    lanes = round(min(job.lanes, (os.cpu_count() or 1) + 1) / slowdown())
+    affordable = round(min(job.lanes, (os.cpu_count() or 1) + 1) / slowdown())
+    lanes = max(1, min(affordable, (due + 2) // 3))  # one takes about as long to start as three checks take to run
+    gc.freeze()  # forked workers share the imports, which their collectors would copy
     with tempfile.TemporaryDirectory() as temporary:
         folder = Path(temporary)
-        # A lane takes about as long to start as three checks take to run. Forked workers share the imports.
         workers = [
-            multiprocessing.get_context("fork").Process(
-                target=work, args=(job, suite, files, lambda number=number: lane(number), folder)
-            )
-            for number in range(max(1, min(lanes, (due + 2) // 3)))
+            multiprocessing.get_context("fork").Process(target=work, args=(job, suite, files, lane, number, folder))
+            for number in range(lanes)
         ]
         for worker in workers:
             worker.start()

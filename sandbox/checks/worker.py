@@ -37,8 +37,11 @@ def name_of(item: pytest.Item) -> str:
 
 
 class Worker:
-    def __init__(self, job: CheckJob, suite: Suite, lane: Lane | RemoteLane, results: Path) -> None:
+    def __init__(
+        self, job: CheckJob, suite: Suite, lane: Lane | RemoteLane, results: Path, takes_longest: bool
+    ) -> None:
         self.job, self.suite, self.running_lane, self.results = job, suite, lane, results
+        self.takes_longest = takes_longest
         self.guard = Guard(str(suite.folder))
         self.error: BaseException | None = None
         self.error_phase = ""
@@ -57,7 +60,9 @@ class Worker:
                 self.save(CheckResult(name, self.suite.digest(name), "invalid", report.longreprtext[-600:]))
 
     def pytest_runtestloop(self, session: pytest.Session) -> bool:
-        for item in session.items:
+        # Long checks mostly wait, for sound or a restart. They go first, while one lane keeps the cores busy.
+        by_length = sorted(session.items, key=lambda item: self.job.seconds.get(name_of(item), 0))
+        for item in by_length[::-1] if self.takes_longest else by_length:
             name = name_of(item)
             digest = self.suite.digest(name)
             if self.job.only and not any(part in name for part in self.job.only):
