@@ -1,5 +1,6 @@
 """The `farm` command. Each command imports what it needs when it is called, so that all of them start fast."""
 
+import gc
 import json
 import os
 import sys
@@ -43,6 +44,7 @@ def root(
 
 
 def main() -> None:
+    gc.set_threshold(farm.GC_THRESHOLD)
     try:
         if sys.argv[1:] in (["ls"], ["ls", "--json"]):  # scripts poll it, and Typer's parser takes longer than it does
             watch.ls(json=len(sys.argv) > 2)

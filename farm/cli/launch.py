@@ -95,7 +95,7 @@ class Launch:
             emit(json.dumps(details))
         if self.detach:
             raise typer.Exit
-        say(views.ending(run))
+        say(views.ending(details))
         raise typer.Exit(exit_code(run))
 
 

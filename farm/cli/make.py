@@ -2,13 +2,30 @@
 
 import json as jsonlib
 from pathlib import Path
-from typing import Annotated
+from typing import TYPE_CHECKING, Annotated
 
 import typer
 
 from farm.cli import options
 
+if TYPE_CHECKING:
+    from farm.settings.model import Settings
+
 commands = typer.Typer()
+
+
+def print_settings(settings: "Settings", as_json: bool) -> None:
+    """As lines that a farm.toml or a recipe could hold."""
+    from farm.agents.prompting import validate_prompts
+    from farm.settings.load import flatten
+
+    validate_prompts(settings.prompts)
+    resolved = settings.model_dump(mode="json")
+    lines = [
+        f"# {key} is not set" if value is None else f"{key} = {jsonlib.dumps(value, ensure_ascii=False)}"
+        for key, value in flatten(resolved)
+    ]
+    print(jsonlib.dumps(resolved) if as_json else "\n".join(lines))
 
 
 @commands.command()
@@ -36,8 +53,6 @@ def build(
 
     settings = load(set or [], {"recipe": recipe, "model": model, "budget": budget})
     if dry_run:
-        from farm.cli.views import print_settings
-
         print_settings(settings, json)
         return
     from farm.cli import briefs
@@ -109,7 +124,6 @@ def fork(
     """Start a new run from a checkpoint, with a follow-up request or other settings. The rest is the parent's."""
     from farm.cli import briefs
     from farm.cli.launch import Launch
-    from farm.cli.views import print_settings
 
     request = briefs.Request(briefs.read_prompt(prompt, file, False), spec, add or [], criteria, name, out)
     flags = {"recipe": recipe, "model": model, "budget": budget}
@@ -129,7 +143,7 @@ def replay(run: options.RunName, name: options.Name = None, json: options.Json =
     original = Run.find(run)
     replayed = launch.Launch(json).start(briefs.for_replay(original, name))
     found = replaying.differences(original, replayed)
-    say(f"{views.ending(replayed)}\n\n{replaying.as_text(found)}")
+    say(f"{views.ending(replayed.details())}\n\n{replaying.as_text(found)}")
     if json:
         emit(jsonlib.dumps(replayed.details() | {"differences": found}))
     code = launch.exit_code(replayed)

@@ -53,11 +53,11 @@ def ls(json: options.Json = False) -> None:
 def show(run: options.RunName, json: options.Json = False) -> None:
     """Show a run: its checkpoints, its cost by phase, and its verdict."""
     from farm.cli import views
-    from farm.runs.run import Run
+    from farm.runs import home
 
     end_with_the_reader()
-    found = Run.find(run)
-    print(jsonlib.dumps(found.details()) if json else views.details(found))
+    found = home.details(home.find(run))
+    print(jsonlib.dumps(found) if json else views.details(found))
 
 
 @commands.command()

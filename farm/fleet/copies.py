@@ -14,6 +14,7 @@ from farm.errors import BadInput, FarmError
 from farm.fleet import store
 from farm.fleet.database import Connection, Database
 from farm.runs import home
+from farm.runs.lines import write_whole
 from farm.runs.run import Run
 from farm.snapshots.parts import MARKS
 
@@ -36,8 +37,7 @@ class Position:
         return cls(**json.loads((folder / home.COPY).read_bytes()))
 
     def write(self, folder: Path) -> None:
-        (draft := folder / "fleet.draft").write_text(json.dumps(asdict(self)))
-        draft.replace(folder / home.COPY)
+        write_whole(folder / home.COPY, json.dumps(asdict(self)).encode())
 
 
 class Copies:
@@ -80,12 +80,9 @@ class Copies:
 
     def listed(self, folder: Path) -> dict[str, Any]:
         self.sync(folder, whole=False)
-        with suppress(OSError, ValueError, LookupError):
-            summary: dict[str, Any] = json.loads((folder / "summary.json").read_bytes())
-            if summary.pop("journal_bytes") == (folder / "journal.jsonl").stat().st_size:
-                return summary
-        (run := Run(folder))._cache_summary()  # not `summary`, which asks who owns the run and so fetches all of it
-        return run._summary()
+        summary, is_current = home.cached(folder, home.SUMMARY)
+        # Not Run.summary, which asks who owns the run and so fetches all of it.
+        return summary if is_current else Run(folder).cache_summary()
 
     def expire(self, folder: Path) -> None:
         self._rows.pop(folder.name, None)
@@ -153,8 +150,7 @@ class Copies:
             at.outline = last
         if at.marks < row.marks:
             lines = self.database.rows("SELECT line FROM farm_marks WHERE run = %s ORDER BY number", row.id)
-            (draft := folder / "marks.draft").write_bytes(b"".join(found.line + b"\n" for found in lines))
-            draft.replace(folder / MARKS)
+            write_whole(folder / MARKS, b"".join(found.line + b"\n" for found in lines))
             at.marks = len(lines)
         at.write(folder)
 

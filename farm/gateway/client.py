@@ -2,6 +2,7 @@
 
 import asyncio
 import json
+from contextlib import suppress
 
 from aiohttp import web
 
@@ -54,6 +55,13 @@ class Client:
         except (ConnectionError, TimeoutError):
             self.served = False
             self.hang_up()
+
+    async def finish(self) -> None:
+        """Lets the caller go on while its call is settled and recorded. Its next call waits for that."""
+        if self.served and self.response.prepared:
+            with suppress(ConnectionError, TimeoutError):
+                async with asyncio.timeout(READ_LIMIT_S):
+                    await self.response.write_eof()
 
     async def write_whole(self, reply: Json, streaming: bool) -> None:
         await (

@@ -9,6 +9,7 @@ from pydantic_core import from_json
 Json = dict[str, Any]
 APPENDED = {"text_delta": "text", "thinking_delta": "thinking", "signature_delta": "signature"}
 TAKES_INPUT = ("tool_use", "server_tool_use")
+TELLING_INPUTS = ("description", "command", "file_path", "pattern", "code", "summary")
 
 
 def parse(raw: bytes) -> Any:
@@ -23,6 +24,12 @@ def blocks(message: Json) -> list[Json]:
     if isinstance(content, str):
         return [{"type": "text", "text": content}]
     return [block for block in content if isinstance(block, dict)] if isinstance(content, list) else []
+
+
+def gist(call: Json) -> tuple[str, str]:
+    """A tool's short name, and the input that says most about the call."""
+    telling = filter(None, map((call.get("input") or {}).get, TELLING_INPUTS))
+    return str(call["name"]).rpartition("__")[2], str(next(telling, ""))
 
 
 def latest_results(body: Json) -> list[Json]:

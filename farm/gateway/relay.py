@@ -116,6 +116,7 @@ class Relay:
         except BROKEN as error:
             problem = self.upstream.describe(error)
         if reply.complete and any(charge.tokens.model_dump().values()) and "content" in reply.message:
+            await client.finish()
             return reply.message
         message = f"A reply from {self.upstream.url} broke off: {self.upstream.without_key(reply.error) or problem}"
         raise BrokenReply(message, reply.whole_part(), charge.usd)

@@ -10,11 +10,12 @@ from weakref import WeakValueDictionary
 
 from aiohttp import web
 
+import farm
 from farm.errors import FarmError
 from farm.gateway import policy, prices
 from farm.gateway.caller import Caller, Refusal
 from farm.gateway.client import Client, error_response
-from farm.gateway.messages import Json, parse
+from farm.gateway.messages import Json, gist, parse
 from farm.gateway.recording import Exchange, Recording, app_key
 from farm.gateway.relay import BrokenReply, Relay
 from farm.gateway.upstream import Upstream
@@ -25,7 +26,6 @@ from farm.text import one_line
 MAX_REQUEST_BYTES = 32 << 20  # the API's own limit
 DRAIN_S = 20
 APP_CALLS_AT_ONCE = 16
-TELLING_INPUTS = ("description", "command", "file_path", "pattern", "code")
 
 
 class Gateway:
@@ -145,10 +145,8 @@ class Gateway:
             return self.run.notice("compaction", f"The {caller.role}'s conversation was compacted.")
         for block in reply["content"]:
             if block["type"] == "tool_use":
-                text = next((str(block["input"][key]) for key in TELLING_INPUTS if key in block["input"]), "")
-                self.run.append(
-                    Acted(role=caller.role, tool=block["name"].rpartition("__")[2], text=one_line(text, 160))
-                )
+                tool, text = gist(block)
+                self.run.append(Acted(role=caller.role, tool=tool, text=one_line(text, 160)))
             elif block["type"] == "text" and block["text"].strip():
                 self.run.append(Acted(role=caller.role, tool="", text=one_line(block["text"], 300)))
         return None
@@ -157,10 +155,8 @@ class Gateway:
 @asynccontextmanager
 async def serve(run: Run, upstream: Upstream | None, socket: Path) -> AsyncIterator[Gateway]:
     """With no upstream, every reply must come from the run's recordings."""
+    gc.set_threshold(farm.GC_THRESHOLD)
     async with AsyncExitStack() as stack:
-        # Each request makes thousands of objects, and the collections that they set off need not visit our modules.
-        gc.freeze()
-        stack.callback(gc.unfreeze)
         relay = None
         if upstream:
             session = await stack.enter_async_context(upstream.session(run.settings.gateway.silence_seconds))

@@ -2,19 +2,15 @@
 
 import re
 
-from farm.runs.objects import Objects
+from farm.runs.objects import GENERATED, Objects
 
 MAX_DIFF = 20_000
-# Generated files and the app's own tests are only named.
-UNTELLING = (
-    *("*.lock", "*-lock.*", "*requirements*.txt", "*.d.ts"),
-    *("*.test.*", "*.spec.*", "tests/*", "*/tests/*"),
-)
+ONLY_NAMED = (*GENERATED, "*.test.*", "*.spec.*", "tests/*", "*/tests/*")
 HEADERS = re.compile(r"^diff --git .*\n(?:.*\n)*?(?=\+\+\+ |diff --git |\Z)", re.MULTILINE)
 
 
 def changes(objects: Objects, old: str, new: str) -> str:
     summary = objects.diff(old, new, "--stat=200,160,80", "--stat-graph-width=6", "--compact-summary")
-    paths = [f":(exclude){pattern}" for pattern in UNTELLING]
+    paths = [f":(exclude){pattern}" for pattern in ONLY_NAMED]
     diff = HEADERS.sub("", objects.diff(old, new, "--unified=2", "--no-prefix", "--diff-filter=d", paths=paths))
     return summary + diff[:MAX_DIFF] + "\n[the rest is left out]" * (len(diff) > MAX_DIFF)

@@ -13,6 +13,7 @@ from typing import TYPE_CHECKING, Any, BinaryIO
 
 import platformdirs
 
+import farm
 from farm.errors import BadInput
 
 if TYPE_CHECKING:
@@ -21,6 +22,7 @@ if TYPE_CHECKING:
 EXIT_CODES = {"passed": 0, "built": 0, "failed": 1, "stopped": 3, "error": 4}
 FINAL = ("passed", "built", "failed")  # the others can be resumed
 FLEET_VARIABLE = "FARM_FLEET_URL"
+SUMMARY, DETAILS = "summary.json", "details.json"
 COPY = "fleet.json"  # marks a folder as the copy of a run that lives in a fleet's Postgres
 
 
@@ -104,21 +106,35 @@ def read(folder: Path, name: str) -> bytes:
         return file.readall()
 
 
+def cached(folder: Path, name: str) -> tuple[dict[str, Any], bool]:
+    """What a cache holds, and whether it was made from the whole journal."""
+    try:
+        found = json.loads(read(folder, name))
+        return found, found.pop("journal_bytes") == os.stat(f"{folder}/journal.jsonl").st_size
+    except (OSError, ValueError, LookupError, TypeError, AttributeError):
+        return {}, False
+
+
 def listed(folder: Path) -> dict[str, Any]:
     """A run as `ls` shows it: from its cached summary where that is current, else from its journal."""
     if copies := fleet_of(folder):
         return copies.listed(folder)
-    try:
-        summary: dict[str, Any] = json.loads(read(folder, "summary.json"))
-        unfinished = summary["status"] not in EXIT_CODES
-        current = summary.pop("journal_bytes") == os.stat(f"{folder}/journal.jsonl").st_size
-        if is_owned(folder) if unfinished else current:
-            return summary
-    except (OSError, ValueError, LookupError):
-        pass
+    summary, is_current = cached(folder, SUMMARY)
+    if summary and (is_current if summary.get("status") in EXIT_CODES else is_owned(folder)):
+        return summary
     from farm.runs.run import Run
 
     return Run(folder).summary()
+
+
+def details(folder: Path) -> dict[str, Any]:
+    """A run as `show` shows it: as it was cached at its end, unless the run, its place or the farm has changed."""
+    found, is_current = cached(folder, DETAILS)
+    if is_current and found.pop("farm", None) == farm.__version__ and found.get("folder") == str(folder):
+        return found
+    from farm.runs.run import Run
+
+    return Run(folder).details()
 
 
 def name_of(folder: Path) -> str | None:

@@ -1,4 +1,4 @@
-"""Append-only files of JSON lines that survive a crash or a full disk in the middle of a write."""
+"""Writes that survive a crash or a full disk halfway: JSON lines that are appended, and files that are replaced."""
 
 import os
 from collections.abc import Iterator
@@ -13,6 +13,11 @@ def whole_lines(path: Path, offset: int = 0) -> Iterator[bytes]:
         with path.open("rb") as file:
             file.seek(offset)
             yield from (line for line in file if line.endswith(b"\n"))
+
+
+def write_whole(path: Path, content: bytes) -> None:
+    (draft := path.with_suffix(".draft")).write_bytes(content)
+    draft.replace(path)
 
 
 def append_line(path: Path, line: bytes, at: int, durable: bool) -> int:

@@ -4,6 +4,7 @@ from pathlib import Path
 from typing import Any
 
 from farm.errors import FarmError
+from farm.runs.lines import write_whole
 from farm.settings.model import LOCAL, Frozen, Settings
 
 FILE = "local.json"
@@ -28,9 +29,7 @@ class Local(Frozen):
             raise FarmError(f"{folder / FILE} is damaged.", "Delete it, and the defaults apply.") from error
 
     def write(self, folder: Path) -> None:
-        draft = folder / "local.draft"
-        draft.write_text(self.model_dump_json(indent=1), "utf-8")
-        draft.replace(folder / FILE)
+        write_whole(folder / FILE, self.model_dump_json(indent=1).encode())
 
     def apply(self, frozen: Settings) -> Settings:
         """Whatever run.json says about these settings is ignored, since it may come from a stranger."""

@@ -13,6 +13,7 @@ from farm.runs.git import git
 
 Listing = Mapping[str, tuple[str, str]]  # path: mode and blob id
 EMPTY_TREE = "4b825dc642cb6eb9a060e54bf8d69288fbee4904"
+GENERATED = ("*.lock", "*-lock.*", "*requirements*.txt", "*.d.ts")  # files that nobody wants to read in a diff
 UNSAFE_PART = re.compile(r"|\.\.?|(\.git|git~1)[. ]*", re.IGNORECASE)
 
 

@@ -9,12 +9,13 @@ from typing import Any
 
 from pydantic import ValidationError
 
+import farm
 from farm.assets import Files, read_folder
 from farm.errors import BadInput, FarmError
 from farm.runs import home
 from farm.runs.brief import FORMAT, Brief
-from farm.runs.events import Acted, Checkpoint, Event, Notice, Replayed, Reserved, Settled, event_parser
-from farm.runs.lines import append_line, whole_lines
+from farm.runs.events import Acted, Checkpoint, Ended, Event, Notice, Replayed, Reserved, Settled, event_parser
+from farm.runs.lines import append_line, whole_lines, write_whole
 from farm.runs.local import Local
 from farm.runs.objects import Objects
 from farm.runs.results import Verdict
@@ -65,7 +66,9 @@ class Run:
         )
         self._apply(event)
         if not (minor or isinstance(event, Reserved)):
-            self._cache_summary()
+            self.cache_summary()
+        if isinstance(event, Ended):
+            self._cache(home.DETAILS, self.details() | {"farm": farm.__version__})
 
     def notice(self, topic: str, text: str) -> None:
         self.append(Notice(topic=topic, text=text))
@@ -85,10 +88,19 @@ class Run:
             summary |= {"status": "error", "reason": "Its controller died.", "hint": f"farm resume {self.id}"}
         return summary
 
+    def cache_summary(self) -> dict[str, Any]:
+        self._cache(home.SUMMARY, summary := self._summary())
+        return summary
+
     def details(self) -> dict[str, Any]:
-        best = self.state.best
-        return self.summary() | {
+        summary, best = self.summary(), self.state.best
+        for listed, checkpoint in zip(summary["checkpoints"], self.state.checkpoints, strict=True):
+            listed["subject"] = checkpoint.message.partition("\n")[0]
+        return summary | {
             "prompt": self.brief.prompt,
+            "model": self.settings.model,
+            "replay_of": self.brief.replay.of if self.brief.replay else None,
+            "evidence": str(self.evidence(best.step)) if best and best.findings else None,
             "folder": str(self.folder),
             "out": self.local.out,
             "verdict": best.model_dump(mode="json") if best else None,
@@ -138,11 +150,9 @@ class Run:
         for listener in self.listeners:
             listener(event)
 
-    def _cache_summary(self) -> None:
+    def _cache(self, name: str, view: dict[str, Any]) -> None:
         with suppress(OSError):  # it is only a cache
-            draft = self.folder / "summary.draft"
-            draft.write_text(json.dumps({**self._summary(), "journal_bytes": self.journal_bytes}))
-            draft.replace(self.folder / "summary.json")
+            write_whole(self.folder / name, json.dumps(view | {"journal_bytes": self.journal_bytes}).encode())
 
 
 def read_brief(path: Path) -> Brief:

@@ -5,6 +5,7 @@ from pathlib import Path
 from typing import Literal
 
 from farm.errors import BadInput
+from farm.runs import home
 from farm.runs.lines import append_line, whole_lines
 from farm.runs.marks import read_marks
 from farm.runs.run import Run
@@ -40,7 +41,7 @@ def extend(here: Run, arrived: Run, pack: bytes) -> None:
     for name in [*(portable_files(arrived).keys() - kept), JOURNAL]:
         (here.folder / name).parent.mkdir(parents=True, exist_ok=True)
         (arrived.folder / name).replace(here.folder / name)
-    (here.folder / "summary.json").unlink(missing_ok=True)
+    (here.folder / home.SUMMARY).unlink(missing_ok=True)
 
 
 def add_marks(here: Run, arrived: Run) -> None:

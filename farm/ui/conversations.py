@@ -10,7 +10,7 @@ from functools import cache, partial
 from pathlib import Path
 from typing import Any
 
-from farm.gateway.messages import TAKES_INPUT, Json, blocks
+from farm.gateway.messages import TAKES_INPUT, Json, blocks, gist
 from farm.gateway.recording import digest
 from farm.runs.lines import whole_lines
 from farm.ui.attachments import Attachment, file_in
@@ -142,11 +142,8 @@ class Transcript:
                 yield Entry("assistant" if block.get("text") else "thinking", str(text))
 
     def _call(self, call: Json, result: Json) -> Entry:
-        arguments = call.get("input") or {}
-        telling = (arguments.get(key) for key in ("description", "file_path", "command", "code", "summary"))
-        text, tool = as_text(arguments), str(call["name"]).rpartition("__")[2]
-        gist = str(next(filter(None, telling), text))
-        return Entry("call", text, tool, gist, text_of(result), bool(result.get("is_error")), self._attach(result))
+        text, (tool, telling), failed = as_text(call.get("input") or {}), gist(call), bool(result.get("is_error"))
+        return Entry("call", text, tool, telling or text, text_of(result), failed, self._attach(result))
 
 
 class Conversations:

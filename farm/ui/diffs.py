@@ -1,14 +1,13 @@
 """What a checkpoint changed in the app, file by file."""
 
 import itertools
-import re
 from dataclasses import dataclass
+from fnmatch import fnmatchcase
 
-from farm.runs.objects import EMPTY_TREE
+from farm.runs.objects import EMPTY_TREE, GENERATED
 from farm.runs.run import Run
 
 MAX_FILES = 300
-GENERATED = re.compile(r"(lock\.\w+|\.lock|requirements[\w-]*\.txt|\.d\.ts)$")
 KINDS = {"+": "added", "-": "removed", "@": "hunk"}
 
 
@@ -36,7 +35,7 @@ def changes(run: Run, position: int, allowance: int) -> tuple[list[Change], int]
     for file in files[:MAX_FILES]:
         names = file.partition("\n")[0]
         path, body = names[: len(names) // 2], "".join(file.partition("\n@@")[1:])
-        generated = bool(GENERATED.search(path))
+        generated = any(fnmatchcase(path, pattern) for pattern in GENERATED)
         shown = body[: min(allowance, 2000) if generated else allowance]
         allowance -= len(shown)
         grouped = itertools.groupby(shown.strip("\n").split("\n"), lambda line: KINDS.get(line[:1], "same"))

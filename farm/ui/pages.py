@@ -1,12 +1,12 @@
 """A run's pages by their addresses. The dashboard serves one at a time, and the report holds them all."""
 
-from collections.abc import Iterator
 from functools import cached_property
 from typing import Any, NamedTuple, Protocol
 
 from markupsafe import Markup
 
 from farm.runs.results import Proof, Verdict
+from farm.settings.load import flatten
 from farm.settings.model import LOCAL
 from farm.ui import diffs, evidence
 from farm.ui.attachments import Attachment, evidence_file
@@ -41,17 +41,9 @@ class Chapter(NamedTuple):
     pages: list[str]
 
 
-def flat(table: dict[str, Any], prefix: str = "") -> Iterator[tuple[str, Any]]:
-    for key, value in table.items():
-        if isinstance(value, dict):
-            yield from flat(value, f"{prefix}{key}.")
-        elif value is not None:
-            yield prefix + key, value
-
-
 def settings_of(run: History) -> dict[str, Any]:
     """Without those that tell of this machine or its user, since a report is for passing on."""
-    return dict(flat(run.settings.model_dump(mode="json", exclude={*LOCAL, "author"})))
+    return dict(flatten(run.settings.model_dump(mode="json", exclude={*LOCAL, "author"}, exclude_none=True)))
 
 
 class Pages:

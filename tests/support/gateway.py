@@ -81,6 +81,7 @@ class Served:
         except (HTTPException, ConnectionError):
             whole = False
         connection.close()
+        self.wait(asyncio.sleep(0))  # the gateway settles a call after its reply, with no pause between
         return Answer(response.status, dict(response.headers), body, whole)
 
     def notices(self, topic):
