@@ -132,6 +132,7 @@ async def open_site(
     run: Run, upstream: Upstream | None, report: Callable[[str], None], labelled: dict[str, str] | None = None
 ) -> AsyncIterator[Site]:
     """`report` hears of each host that the package proxy refuses."""
+    host.ask_clients()
     with tempfile.TemporaryDirectory(prefix="farm-", dir="/tmp") as folder:  # a socket's path must be short
         sockets, proxy = Path(folder), PackageProxy(run.settings.sandbox.allow_hosts, report)
         async with (

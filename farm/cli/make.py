@@ -49,6 +49,8 @@ def build(
     json: options.Json = False,
 ) -> None:
     """Build an app from a prompt, and judge it."""
+    if not (dry_run or detach):
+        options.ask_for_mirrors()
     from farm.settings.load import load
 
     settings = load(set or [], {"recipe": recipe, "model": model, "budget": budget})

@@ -6,6 +6,13 @@ from typing import Annotated
 from typer import Argument, Option
 
 
+def ask_for_mirrors() -> None:
+    """pip and npm take as long to answer as a command takes to import, so they are asked first."""
+    from farm.containers import host
+
+    host.ask_clients()
+
+
 def known_runs(incomplete: str) -> list[str]:
     from farm.runs import home
 

@@ -11,15 +11,6 @@ from farm.cli import options
 commands = typer.Typer()
 
 
-def ask_for_mirrors() -> None:
-    """pip and npm take as long to answer as the rest takes to import, so they are asked first."""
-    from threading import Thread
-
-    from farm.containers import host
-
-    Thread(target=host.mirrors, daemon=True).start()
-
-
 @commands.command()
 def snapshot(
     run: options.RunName,
@@ -63,7 +54,7 @@ def open_app(
     json: options.Json = False,
 ) -> None:
     """Serve a checkpoint's app with its data on loopback, until Ctrl-C. Prints its URL."""
-    ask_for_mirrors()
+    options.ask_for_mirrors()
     from farm.cli.progress import emit, say
     from farm.cli.signals import until_signalled
     from farm.runs.run import find_checkpoint
@@ -84,7 +75,7 @@ def shell(
     command: Annotated[list[str] | None, typer.Argument(metavar="-- COMMAND", help="Default: bash.")] = None,
 ) -> None:
     """Open a terminal in a copy of a checkpoint, or run one command there and exit with its code."""
-    ask_for_mirrors()
+    options.ask_for_mirrors()
     from farm.cli.progress import say
     from farm.cli.signals import until_signalled
     from farm.runs.run import find_checkpoint

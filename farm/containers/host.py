@@ -5,7 +5,7 @@ import re
 import shutil
 import ssl
 import subprocess
-from concurrent.futures import ThreadPoolExecutor
+from concurrent.futures import Future, ThreadPoolExecutor
 from contextlib import suppress
 from functools import cache
 from pathlib import Path
@@ -40,10 +40,15 @@ def npm_registry() -> str:
 
 
 @cache
+def ask_clients() -> tuple[Future[str], Future[str]]:
+    """Once, and in the background, since they take most of a second."""
+    pool = ThreadPoolExecutor()
+    return pool.submit(python_index), pool.submit(npm_registry)
+
+
 def mirrors() -> dict[str, str]:
     """Variables that point a container's clients where the host's point. Tokens in an address are left behind."""
-    with ThreadPoolExecutor() as pool:
-        python, npm = pool.submit(python_index), pool.submit(npm_registry)
+    python, npm = ask_clients()
     found = {"PIP_INDEX_URL": python.result(), "UV_DEFAULT_INDEX": python.result(), "NPM_CONFIG_REGISTRY": npm.result()}
     return {name: url for name, given in found.items() if (url := without_credentials(given))}
 

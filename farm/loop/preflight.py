@@ -1,11 +1,10 @@
 """Finds out what would stop a run, before it exists and before anything is spent."""
 
-import asyncio
 from collections.abc import Callable
 from dataclasses import dataclass
 
 import farm
-from farm.containers import engine, host, images, tools
+from farm.containers import engine, images, tools
 from farm.gateway import prices
 from farm.gateway.upstream import Upstream
 from farm.runs.queue import Claim
@@ -36,7 +35,6 @@ class Ready:
 
 async def preflight(settings: Settings, live: bool, progress: Callable[[str], None]) -> Ready:
     upstream = Upstream.from_environment() if live else None
-    asyncio.get_running_loop().run_in_executor(None, host.mirrors)  # slow, and needed a moment from now
     if upstream:
         for role in (*ROLES, "app"):
             prices.tariff(settings.model_for(role), settings.gateway.prices)

@@ -1,5 +1,3 @@
-import json
-
 from farm.runs.events import Queued
 from farm.runs.run import Run
 from tests.ui import stories
@@ -8,10 +6,10 @@ from tests.ui import stories
 def test_show_says_the_same_with_and_without_its_cache(dry_farm, monkeypatch):
     monkeypatch.setenv("FARM_HOME", str(dry_farm.home))
     run = stories.notes()
-    cached = [dry_farm("show", run.id, *flags).exited(0).out for flags in ([], ["--json"])]
-    assert "notes passed" in cached[0] and json.loads(cached[1]) == run.details()
+    text, data = dry_farm("show", run.id).exited(0).out, dry_farm("show", run.id, "--json").json
+    assert "notes passed" in text and data == run.details()
     (run.folder / "details.json").write_text("{")
-    assert [dry_farm("show", run.id, *flags).exited(0).out for flags in ([], ["--json"])] == cached
+    assert (dry_farm("show", run.id).out, dry_farm("show", run.id, "--json").json) == (text, data)
 
 
 def test_show_follows_a_run_that_has_moved_or_gone_on(dry_farm, monkeypatch, tmp_path):
