@@ -1,8 +1,10 @@
 """Installs an app's packages, unless the ones that came with the image are exactly what its lockfiles ask for."""
 
 import shutil
+import sys
 from pathlib import Path
 
+from sandbox.checkpoint import database
 from sandbox.harness.manifest import Manifest, ManifestError
 from sandbox.harness.processes import StepFailed, run_step
 from sandbox.protocol import APP, HOME, Startup, send
@@ -30,9 +32,17 @@ def install(manifest: Manifest) -> None:
         run_step("install", manifest.install, root)
 
 
+def migrate_if_empty(manifest: Manifest) -> None:
+    """A database that was in use stays as it was."""
+    if manifest.migrate and not database.has_tables():
+        run_step("migrate", manifest.migrate, Path(APP))
+
+
 if __name__ == "__main__":
     try:
-        install(Manifest.read(Path(APP)))
+        install(manifest := Manifest.read(Path(APP)))
+        if sys.argv[1:] == ["migrate"]:
+            migrate_if_empty(manifest)
         send(Startup())
     except (ManifestError, StepFailed) as error:
-        send(Startup("install", str(error)))
+        send(Startup(getattr(error, "step", "install"), str(error)))

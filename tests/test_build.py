@@ -1,8 +1,11 @@
 """`farm build`, from a prompt to a repository."""
 
+import shutil
+
 import pytest
 
-from tests.support import notes
+from tests.handoff.runs import commit_by_hand
+from tests.support import counter, notes
 from tests.support.cli import git
 from tests.support.model import bash, browser, commit, say
 
@@ -52,3 +55,16 @@ def test_a_failed_round_is_repaired_and_passes(farm, model):
     assert history[:4] == ["Start from the scaffold", "Add the product spec", "Add notes", "Save notes"]
     assert git(farm.folder / "app", "status", "--porcelain") == ""
     assert farm.containers() == []
+
+
+def test_a_change_to_a_repository_starts_on_its_migrated_database(farm, model):
+    app = shutil.copytree(counter.SOURCE, farm.folder / "app")
+    with (app / "farm.toml").open("a") as manifest:
+        manifest.write("migrate = 'psql $DATABASE_URL -c \"create table seeded as select 6 * 7 as answer\"'\n")
+    git(app, "init", "-q")
+    commit_by_hand(app)
+    model.script("generator", bash("psql $DATABASE_URL -Atc 'table seeded' > answer.txt"), say())
+
+    changed = farm.build("--from", app, "--recipe", "solo").exited(0)
+
+    assert changed.files()["answer.txt"] == b"42\n"

@@ -51,8 +51,9 @@ class Workspace:
         """The sandbox with the app's packages installed and its development servers running."""
         box = await self.box()
         if not self._serving:
-            if (installed := await box.call("install", Startup)).failed_step:
-                self.run.notice("install", f"The app's packages did not install: {installed.log[-500:]}")
+            exists = self.run.brief.start != "new"  # and so has tables, which a repository does not bring along
+            if (ready := parse(Startup, await box.run(program("install", *["migrate"] * exists)))).failed_step:
+                self.run.notice("install", f"The app's `{ready.failed_step[:40]}` failed: {ready.log[-500:]}")
             await self._stack.enter_async_context(self.site.services(box, "app"))
             self._serving = True
         return box

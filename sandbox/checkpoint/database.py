@@ -27,6 +27,12 @@ def stamp() -> str:
     return result.stdout.strip()
 
 
+def has_tables() -> bool:
+    stamp()
+    query = "select exists (select from pg_stat_user_tables)"
+    return subprocess.run([*PSQL, DATABASE_URL, "--command", query], capture_output=True).stdout.strip() == b"t"
+
+
 def dump() -> Iterator[tuple[str, bytes]]:
     command = ["pg_dump", "--no-owner", "--no-privileges", "--lock-wait-timeout=20s", DATABASE_URL]
     text = subprocess.run(command, stdout=subprocess.PIPE, check=True).stdout
