@@ -102,7 +102,6 @@ class Survey:
 
 @dataclass(frozen=True)
 class CheckJob:
-    lanes: int = 1
     only: list[str] = field(default_factory=list)  # parts of names; all checks when empty
     settled: list[str] = field(default_factory=list)  # digests whose result is known already
     proven: list[str] = field(default_factory=list)  # digests that have passed twice before, so once will do

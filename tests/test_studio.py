@@ -33,7 +33,7 @@ def test_defects_fail_the_criteria_that_they_break_and_no_others(farm, monkeypat
     async def check_once():
         async with studio.staged(studio.DEFECTS) as checker:
             await checker.box.put(CHECKS, studio.CHECKS)
-            return await checker.box.call("checks.runner", CheckReport, CheckJob(lanes=4, confirm=False))
+            return await checker.box.call("checks.runner", CheckReport, CheckJob(confirm=False))
 
     results = asyncio.run(check_once()).results
 

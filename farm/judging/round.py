@@ -18,7 +18,8 @@ from farm.site import Site
 async def judge(site: Site, step: str, checkpoint: Checkpoint, scope: str) -> Verdict:
     """`scope` names the sprint or feature that is judged, while more of them are to come."""
     run = site.run
-    async with stage(site, checkpoint) as app:
+    kept_checks = next((len(verdict.checks) for verdict in reversed(run.state.verdicts) if verdict.checks), 0)
+    async with stage(site, checkpoint, kept_checks) as app:
         if failed := app.startup.failed_step:
             reason = f"The app did not come up from a clean checkout: `{failed}` failed."
             return Verdict(step=step, checkpoint=checkpoint.number, outcome="failed", reason=reason, stage=app.startup)

@@ -37,8 +37,7 @@ class Runner:
             return []
         self.site.gateway.app.fault = None
         await self.box.put(CHECKS, checks, replace=True)
-        lanes, suspect = self.site.run.settings.lanes, sorted(self.suspect)
-        job = CheckJob(lanes, list(only), list(self.known), self.proven, suspect, self.seconds)
+        job = CheckJob(list(only), list(self.known), self.proven, sorted(self.suspect), self.seconds)
         report = await self.box.call("checks.runner", CheckReport, job, seconds=3600)
         await self._rule_out_our_own_faults(report)
         if self.evidence:

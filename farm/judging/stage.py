@@ -21,11 +21,12 @@ class Stage:
 
 
 @asynccontextmanager
-async def stage(site: Site, checkpoint: Checkpoint) -> AsyncIterator[Stage]:
+async def stage(site: Site, checkpoint: Checkpoint, kept_checks: int = 0) -> AsyncIterator[Stage]:
+    """Lanes for so many checks start along with it."""
     source = site.run.objects.read(checkpoint.tree)
     async with (
         site.sandbox("stage", {f"app/{path}": file for path, file in source.items()}) as box,
-        box.start(program("stage")) as staging,
+        box.start(program("stage", str(kept_checks))) as staging,
     ):
         startup = await staging.reply(Startup)
         if startup.failed_step:

@@ -1,6 +1,5 @@
 """`checks` for the evaluator and `app qa` for the generator: run checks once, and print what matters."""
 
-import os
 import sys
 import textwrap
 from pathlib import Path
@@ -14,7 +13,7 @@ from sandbox.protocol import APP, DATABASE_URL, EVIDENCE, CheckJob, CheckReport
 
 
 def job(names: list[str]) -> CheckJob:
-    return CheckJob(lanes=int(os.environ["LANES"]), only=names, confirm=False)
+    return CheckJob(only=names, confirm=False)
 
 
 def show(report: CheckReport) -> int:

@@ -1,17 +1,25 @@
 """Lets another container in the stage's network namespace control the stage's lanes."""
 
 import json
+import os
 from collections.abc import Callable
 from contextlib import closing
 from http.client import HTTPConnection
 from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 from typing import TYPE_CHECKING, Any
 
+from sandbox.harness.crowding import slowdown
 from sandbox.harness.processes import StepFailed
 from sandbox.protocol import APP_PORT, LANES_PORT
 
 if TYPE_CHECKING:
     from sandbox.harness.lane import Lane
+
+
+def lanes_for(checks: int) -> int:
+    """A lane takes about as long to start as three checks take to run."""
+    affordable = round(min(int(os.environ["LANES"]), (os.cpu_count() or 1) + 1) / slowdown())
+    return max(1, min(affordable, (checks + 2) // 3))
 
 
 class RemoteLane:

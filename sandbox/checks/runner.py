@@ -11,10 +11,9 @@ from pathlib import Path
 
 import pytest
 
-from sandbox.checks.remote_lane import RemoteLane
+from sandbox.checks.remote_lane import RemoteLane, lanes_for
 from sandbox.checks.source import Suite
 from sandbox.checks.worker import Worker
-from sandbox.harness.crowding import slowdown
 from sandbox.harness.lane import Lane
 from sandbox.harness.processes import StepFailed
 from sandbox.protocol import CHECKS, EVIDENCE, CheckJob, CheckReport, CheckResult, receive, send
@@ -62,14 +61,12 @@ def run(job: CheckJob, lane: Callable[[int], Lane | RemoteLane] = RemoteLane) ->
     if not files:
         return CheckReport(results)
     Path(EVIDENCE).mkdir(exist_ok=True)
-    affordable = round(min(job.lanes, (os.cpu_count() or 1) + 1) / slowdown())
-    lanes = max(1, min(affordable, (due + 2) // 3))  # one takes about as long to start as three checks take to run
     gc.freeze()  # forked workers share the imports, which their collectors would copy
     with tempfile.TemporaryDirectory() as temporary:
         folder = Path(temporary)
         workers = [
             multiprocessing.get_context("fork").Process(target=work, args=(job, suite, files, lane, number, folder))
-            for number in range(lanes)
+            for number in range(lanes_for(due))
         ]
         for worker in workers:
             worker.start()

@@ -45,12 +45,12 @@ def write(folder: Path, defects: Iterable[str] = ()) -> Path:
 
 
 @asynccontextmanager
-async def staged(defects: Iterable[str] = (), settings: Iterable[str] = ()) -> AsyncIterator[Runner]:
+async def staged(defects: Iterable[str] = (), settings: Iterable[str] = (), kept: int = 0) -> AsyncIterator[Runner]:
     """The app on a stage with the farm's runner beside it, and no model. The run goes under FARM_HOME."""
     brief = Brief(job="eval", prompt="Tilebench", settings=load(list(settings), {}))
     run, owner = create(Submission(brief, files(defects)))
     with owner:
-        async with open_site(run, None, print) as site, stage(site, run.state.checkpoints[0]) as app:
+        async with open_site(run, None, print) as site, stage(site, run.state.checkpoints[0], kept) as app:
             assert not app.startup.failed_step, app.startup.log
             async with runner(site, app, run.evidence("checks")) as checker:
                 yield checker
