@@ -1,55 +1,33 @@
-"""The `farm` command. Each command imports what it needs when it is called, so that all of them start fast."""
+"""The `farm` command: what it calls, and how it ends."""
 
 import gc
 import json
 import os
 import sys
-from typing import Annotated
-
-import typer
 
 import farm
-from farm.cli import control, fleet, hand_over, look, make, operate, reproduce, tune, watch
+from farm.cli import polling
 from farm.errors import FarmError
 from farm.text import printable
 
-app = typer.Typer(no_args_is_help=True, pretty_exceptions_enable=False, rich_markup_mode=None)
-for commands in (
-    make.commands,
-    watch.commands,
-    look.commands,
-    control.commands,
-    reproduce.commands,
-    hand_over.commands,
-    tune.commands,
-    operate.commands,
-    fleet.commands,
-):
-    app.add_typer(commands)
 
+def dispatch() -> None:
+    """Scripts poll `ls` and `show`, and loading the parser would take longer than they do."""
+    match sys.argv[1:]:
+        case ["ls", *flags] if flags in ([], ["--json"]):
+            polling.ls(bool(flags))
+        case ["show", run, *flags] if flags in ([], ["--json"]) and not run.startswith("-"):
+            polling.show(run, bool(flags))
+        case _:
+            from farm.cli.parser import app
 
-def show_version(wanted: bool) -> None:
-    if wanted:
-        print(f"farm {farm.__version__}")
-        raise typer.Exit
-
-
-@app.callback()
-def root(
-    version: Annotated[
-        bool, typer.Option("--version", callback=show_version, is_eager=True, help="Print the version.")
-    ] = False,
-) -> None:
-    """Turn a prompt into a tested repository, built in a Docker sandbox."""
+            app(prog_name="farm")
 
 
 def main() -> None:
     gc.set_threshold(farm.GC_THRESHOLD)
     try:
-        if sys.argv[1:] in (["ls"], ["ls", "--json"]):  # scripts poll it, and Typer's parser takes longer than it does
-            watch.ls(json=len(sys.argv) > 2)
-        else:
-            app(prog_name="farm")
+        dispatch()
     except FarmError as error:
         print(printable(f"farm: {error}\n{error.hint}").rstrip(), file=sys.stderr)
         if "--json" in sys.argv:

@@ -6,7 +6,7 @@ from typing import Any
 
 import typer
 
-from farm.cli import app
+from farm.cli.parser import app
 
 TYPE = r" <[a-z].*>$"
 NO_BRACES = str.maketrans("", "", "{}")
