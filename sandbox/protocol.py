@@ -5,6 +5,7 @@ program starts fast; the controller validates whatever comes back.
 """
 
 import json
+import re
 import sys
 from dataclasses import asdict, dataclass, field
 from typing import Any, Literal
@@ -27,6 +28,8 @@ DATABASE_URL = "postgresql://app@127.0.0.1:5432/app"
 
 MAX_FILE_BYTES = 100 << 20
 MAX_CHECKPOINT_BYTES = 1 << 30
+
+SUBJECT = re.compile(r"::test_([a-z])0*(\d+)(?![a-z0-9])", re.IGNORECASE)  # the id that a check is named for
 
 # Folders that an install or a build makes again. No checkpoint holds them.
 REPRODUCIBLE = frozenset(

@@ -1,6 +1,5 @@
 """From evidence to a verdict. No model takes part here."""
 
-import re
 from collections.abc import Iterator
 from dataclasses import dataclass, field
 from typing import Literal
@@ -8,9 +7,8 @@ from typing import Literal
 from farm.judging.report import Report, by_id
 from farm.runs.results import Criterion, Defect, Finding, Retired, Score, Verdict, weighted
 from farm.settings.model import Rubric
-from sandbox.protocol import CheckResult
+from sandbox.protocol import SUBJECT, CheckResult
 
-SUBJECT = re.compile(r"::test_([a-z])0*(\d+)(?![a-z0-9])", re.IGNORECASE)
 WORDS = {"failed": "fails", "flaky": "passes only at times", "invalid": "does not count", "skipped": "was skipped"}
 
 

@@ -20,7 +20,7 @@ from sandbox.harness.app import App
 from sandbox.harness.crowding import slowdown
 from sandbox.harness.lane import Lane
 from sandbox.harness.processes import StepFailed
-from sandbox.protocol import EVIDENCE, CheckJob, CheckResult, CheckStatus
+from sandbox.protocol import EVIDENCE, SUBJECT, CheckJob, CheckResult, CheckStatus
 
 TIME_LIMIT_S = 60
 AI_TIME_LIMIT_S = 240
@@ -67,13 +67,18 @@ class Worker:
             digest = self.suite.digest(name)
             if self.job.only and not any(part in name for part in self.job.only):
                 continue
-            try:
-                (self.results / f"{digest}.claim").touch(exist_ok=False)
-            except FileExistsError:
+            if not self.claim(digest):
                 continue
             settled = digest in self.job.settled
             self.save(CheckResult(name, digest, "settled") if settled else self.decide(item, digest))
         return True
+
+    def claim(self, what: str) -> bool:
+        """True for the first lane that asks."""
+        with suppress(FileExistsError):
+            (self.results / f"{what}.claim").touch(exist_ok=False)
+            return True
+        return False
 
     def save(self, result: CheckResult) -> None:
         (self.results / f"{result.digest}.json").write_text(json.dumps(asdict(result)))
@@ -144,10 +149,17 @@ class Worker:
         if call.when == "call" and isinstance(app := item.funcargs.get("app"), App):
             self.contacted, self.app_errors = app.contacted, app.unexpected_errors()
             with suppress(Error):
-                self.keep_evidence(app, re.sub(r"\W+", "-", name_of(item).replace(".py::", "-"))[:150])
+                self.keep_evidence(app, name_of(item))
         return (yield)
 
-    def keep_evidence(self, app: App, stem: str) -> None:
+    def needs_picture(self, name: str) -> bool:
+        """Kept checks that pass again were pictured in an earlier round, so one for each criterion will do."""
+        subject = SUBJECT.search(name)
+        return not subject or self.suite.digest(name) not in self.job.proven or self.claim("".join(subject.groups()))
+
+    def keep_evidence(self, app: App, name: str) -> None:
+        stem = re.sub(r"\W+", "-", name.replace(".py::", "-"))[:150]
+
         def path(suffix: str) -> Path:
             self.evidence[stem + suffix] = None
             return Path(EVIDENCE, stem + suffix)
@@ -157,6 +169,6 @@ class Worker:
         if self.error and self.tracing:
             app.contexts[0].tracing.stop(path=path(".zip"))
         pages = [page for context in app.contexts for page in context.pages]
-        if pages and (self.error or f"{stem}.jpg" not in self.evidence):
+        if pages and (self.error or (f"{stem}.jpg" not in self.evidence and self.needs_picture(name))):
             picture = pages[-1].screenshot(type="jpeg", quality=60, caret="initial")
             path(".jpg").write_bytes(picture)
