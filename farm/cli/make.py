@@ -144,10 +144,10 @@ def replay(run: options.RunName, name: options.Name = None, json: options.Json =
 
     original = Run.find(run)
     replayed = launch.Launch(json).start(briefs.for_replay(original, name))
-    found = replaying.differences(original, replayed)
-    say(f"{views.ending(replayed.details())}\n\n{replaying.as_text(found)}")
+    details, found = replayed.details(), replaying.differences(original, replayed)
+    say(f"{views.ending(details)}\n\n{replaying.as_text(found)}")
     if json:
-        emit(jsonlib.dumps(replayed.details() | {"differences": found}))
+        emit(jsonlib.dumps(details | {"differences": found}))
     code = launch.exit_code(replayed)
     has_run_its_course = code < 2 or any(notice.topic == "recording-ends" for notice in replayed.state.notices)
     raise typer.Exit(int(bool(found["verdicts"])) if has_run_its_course else code)

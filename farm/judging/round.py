@@ -82,7 +82,7 @@ class Round:
         survey = {"audit": self.audit, "pictures": sorted(self.surveyed)}
         if not self.run.settings.checks:
             return render("critique", self.run, survey=survey, map=await agent.map_app())
-        before = checkpoints[self.previous.checkpoint] if self.previous else self.app.checkpoint
+        before = checkpoints[self.previous.checkpoint].tree if self.previous else None
         judged = {finding.criterion.id for finding in self.previous.findings} if self.previous else set()
         return render(
             "judge",
@@ -93,7 +93,7 @@ class Round:
             files=file_tree(list(self.app.source)),
             map=await agent.map_app(),
             previous=self.previous,
-            diff=changes(self.run.objects, before.tree, self.app.checkpoint.tree),
+            diff=changes(self.run.objects, before, self.app.checkpoint.tree) if before else "",
             kept=evidence.kept,
             helpers=self.files.get("helpers.py", File(b"")).content.decode(errors="replace"),
             uncovered=[c.id for c in evidence.criteria if not c.taste and evidence.status(c.id) == "unchecked"],
